@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.21)
+project(agglo LANGUAGES C)
+
+option(AGGLO_CHECKED "Build with bounds checks, AddressSanitizer and UBSan" OFF)
+
+find_package(Python COMPONENTS Interpreter Development.Module REQUIRED)
+find_package(Cython MODULE REQUIRED VERSION 3.1)
+include(UseCython)
+
+set(CMAKE_C_STANDARD 11)
+set(directives language_level=3,wraparound=False,cdivision=True,auto_pickle=False)
+if(AGGLO_CHECKED)
+  add_compile_definitions(AGGLO_CHECKED)
+  add_compile_options(-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+else()
+  string(APPEND directives ,boundscheck=False,initializedcheck=False)
+endif()
+
+set(variants baseline)
+if(MSVC)
+  add_compile_options(/fp:precise)
+else()
+  # Every operation must round once, on every machine: no fused multiply-add unless asked for.
+  add_compile_options(-ffp-contract=off -fno-math-errno)
+  # Kernels are specialised by inlining them with constant arguments, so inlining is not optional.
+  add_compile_options("-DCYTHON_INLINE=inline __attribute__((always_inline))")
+  include(CheckSymbolExists)
+  check_symbol_exists(__x86_64__ "" TARGETS_X86_64)
+  if(TARGETS_X86_64)
+    list(APPEND variants x86_64_v3 x86_64_v4)
+  endif()
+endif()
+# agglo_level in cython/vector.h tests for the same features.
+set(flags_x86_64_v3 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
+set(flags_x86_64_v4 ${flags_x86_64_v3} -mavx512f -mavx512bw -mavx512dq -mavx512vl
+                    -mprefer-vector-width=512)
+
+function(add_module source name)
+  cython_transpile(cython/${source}.pyx LANGUAGE C MODULE_NAME agglo.${name}
+    CYTHON_ARGS -X ${directives} -I ${PROJECT_SOURCE_DIR}/cython
+    OUTPUT ${name}.c OUTPUT_VARIABLE c_file)
+  python_add_library(${name} MODULE ${c_file} WITH_SOABI)
+  target_include_directories(${name} PRIVATE cython)
+  target_compile_options(${name} PRIVATE ${ARGN})
+  install(TARGETS ${name} DESTINATION agglo)
+endfunction()
+
+add_module(cpu _cpu)
+foreach(variant IN LISTS variants)
+  add_module(kernels _kernels_${variant} ${flags_${variant}})
+endforeach()

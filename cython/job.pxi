@@ -1,0 +1,276 @@
+# What one call owns: its memory, its threads, and its line to Ctrl-C and the progress callback.
+
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pythread cimport PyThread_start_new_thread
+from cpython.time cimport monotonic
+
+cdef object new_array
+from numpy import empty as new_array
+
+# Does item `item` of a loop. `thread` < job.workers picks scratch memory. A cdef method with
+# these arguments is passed as <Work>Class.method, with <void*>self as its owner.
+ctypedef void (*Work)(void* owner, idx item, int thread) noexcept nogil
+
+# Costs are rough nanoseconds.
+cdef enum:
+    CACHE_LINE = 64
+    CHUNK_BYTES = 32768  # small requests share one allocation, which matters at n < 100
+    COST_TO_SHARE = 1500  # handing work to a running thread takes a few hundred nanoseconds
+    COST_PER_CLOCK_READ = 100000
+    SPINS = 200  # then a waiting thread gives its core to whoever wants it
+    YIELDS = 2000  # then it sleeps
+cdef double SECONDS_PER_POLL = 0.04  # taking the GIL can cost 5 ms beside a busy Python thread
+
+cdef enum:
+    IDLE
+    POSTED
+    TAKEN
+    DISMISSED
+    GONE
+
+cdef struct Seat:  # a helper thread's mailbox
+    int64_t state
+    Work work
+    void* owner
+    int thread
+    char padding[2 * CACHE_LINE - 28]
+
+
+cdef inline void wait_a_little(idx waited) noexcept nogil:
+    if waited < SPINS:
+        spin()
+    elif waited < SPINS + YIELDS:
+        yield_core()
+    else:
+        nap()
+
+
+cdef inline void wait_for(Seat* seat, int64_t state) noexcept nogil:
+    cdef idx waited = 0
+    while atomic_get(&seat.state) != state:
+        wait_a_little(waited)
+        waited += 1
+
+
+cdef void serve(void* mailbox) noexcept nogil:
+    cdef Seat* seat = <Seat*>mailbox
+    cdef idx waited = 0
+    cdef int64_t state = IDLE
+    while state != DISMISSED:
+        if state == POSTED and atomic_swap_if(&seat.state, POSTED, TAKEN):
+            seat.work(seat.owner, seat.thread, seat.thread)
+            atomic_set(&seat.state, IDLE)
+            waited = 0
+        wait_a_little(waited)
+        waited += 1
+        state = atomic_get(&seat.state)
+    atomic_set(&seat.state, GONE)
+
+
+cdef char* address_of(array) except NULL:
+    """The first byte of a C-contiguous array, which the caller keeps alive."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    cdef char* first = <char*>view.buf
+    PyBuffer_Release(&view)
+    return first
+
+
+@cython.final
+cdef class Job:
+    """Job(workers, report): `report`, if not None, is called with the finished share, 0 to 1.
+
+    close() ends the threads and frees the memory; nothing built on the job works after that.
+    """
+    cdef readonly int workers
+    cdef object report
+    cdef list memory
+    cdef char* spare
+    cdef idx spare_bytes
+    cdef Seat* seats
+    cdef int seated  # helper threads running
+    cdef idx unpolled
+    cdef double polled_at, stage_start, stage_share, finished
+    # The loop in hand.
+    cdef Work work
+    cdef void* owner
+    cdef int64_t next_item, items
+
+    def __init__(self, int workers=1, report=None):
+        self.workers = workers
+        self.report = report
+        self.memory = []
+        self.stage_share = 1
+
+    def __dealloc__(self):
+        self.dismiss()
+
+    def close(self):
+        with nogil:
+            self.dismiss()
+        self.memory.clear()
+        self.spare_bytes = 0
+        self.seats = NULL
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.close()
+
+    cdef void* take(self, idx count, idx itemsize) except NULL:
+        """Uninitialised, aligned memory. It comes from NumPy, which asks for huge pages."""
+        cdef idx size = max(count, 1) * itemsize
+        cdef idx padded = round_up(size, CACHE_LINE)
+        cdef char* start
+        if CHECKED:  # an allocation of the exact size, for the sanitizer to watch
+            self.memory.append(new_array(size, "u1"))
+            return address_of(self.memory[len(self.memory) - 1])
+        if padded > self.spare_bytes:
+            size = max(padded, <idx>CHUNK_BYTES)
+            block = new_array(size // 8 + CACHE_LINE // 8)
+            self.memory.append(block)
+            start = address_of(block)
+            self.spare = start + (-<size_t>start) % CACHE_LINE
+            self.spare_bytes = size
+        self.spare += padded
+        self.spare_bytes -= padded
+        return self.spare - padded
+
+    cdef double* doubles(self, idx count, double value) except NULL:
+        cdef double* values = <double*>self.take(count, sizeof(double))
+        cdef idx k
+        for k in range(count):
+            values[k] = value
+        return values
+
+    cdef slot_t* slots(self, idx count, slot_t value=0, slot_t step=0) except NULL:
+        cdef slot_t* values = <slot_t*>self.take(count, sizeof(slot_t))
+        cdef idx k
+        for k in range(count):
+            values[k] = value + <slot_t>k * step
+        return values
+
+    cdef idx mark(self) noexcept:
+        """A point in time for release()."""
+        self.spare_bytes = 0
+        return len(self.memory)
+
+    cdef int release(self, idx mark) except -1:
+        """Free all that was taken since the mark."""
+        with nogil:
+            self.dismiss()
+        self.seats = NULL
+        del self.memory[mark:]
+        self.spare_bytes = 0
+        return 0
+
+    cdef void stage(self, double share) noexcept nogil:
+        """Start a phase that takes this share of what remains to be done."""
+        self.stage_start = self.finished
+        self.stage_share = share * (1 - self.finished)
+
+    cdef inline void reach(self, double share) noexcept nogil:
+        self.finished = self.stage_start + share * self.stage_share
+
+    cdef inline int tick(self, idx cost) except -1 nogil:
+        """Account for work done by the calling thread; raises when the user interrupts."""
+        self.unpolled += cost
+        if self.unpolled > COST_PER_CLOCK_READ:
+            self.poll()
+        return 0
+
+    cdef int poll(self) except -1 nogil:
+        cdef double now = monotonic()
+        self.unpolled = 0
+        if self.polled_at == 0:
+            self.polled_at = now
+        elif now - self.polled_at > SECONDS_PER_POLL:
+            with gil:
+                PyErr_CheckSignals()
+                if self.report is not None:
+                    self.report(self.finished)
+            self.polled_at = monotonic()
+        return 0
+
+    cdef inline bint shares(self, idx cost) noexcept nogil:
+        return self.workers > 1 and cost > COST_TO_SHARE
+
+    cdef int each(self, Work work, void* owner, idx items, idx cost_each) except -1 nogil:
+        """Do every item, on whichever thread is free. An item should take under 50 ms."""
+        cdef idx item
+        cdef int helpers = 0
+        if self.shares(items * cost_each):
+            helpers = <int>min(self.workers, items) - 1
+        if helpers <= 0:
+            for item in range(items):
+                work(owner, item, 0)
+                self.tick(cost_each)
+            return 0
+        self.work, self.owner, self.next_item, self.items = work, owner, 0, items
+        self.post(<Work>Job.drain, <void*>self, helpers)
+        try:
+            item = atomic_add(&self.next_item, 1)
+            while item < items:
+                work(owner, item, 0)
+                self.tick(cost_each)
+                item = atomic_add(&self.next_item, 1)
+        finally:
+            atomic_set(&self.next_item, items)
+            self.collect(helpers)
+        return 0
+
+    cdef void drain(self, idx _part, int thread) noexcept nogil:
+        cdef idx item = atomic_add(&self.next_item, 1)
+        while item < self.items:
+            self.work(self.owner, item, thread)
+            item = atomic_add(&self.next_item, 1)
+
+    cdef int split(self, Work work, void* owner, int parts) except -1 nogil:
+        """Do parts <= workers short items, item k on thread k if it is awake, for its cache."""
+        self.post(work, owner, parts - 1)
+        work(owner, 0, 0)
+        self.collect(parts - 1)
+        return 0
+
+    cdef inline int post(self, Work work, void* owner, int helpers) except -1 nogil:
+        cdef int k
+        if helpers > self.seated:
+            with gil:
+                self.hire(helpers)
+        for k in range(helpers):
+            self.seats[k].work = work
+            self.seats[k].owner = owner
+            atomic_set(&self.seats[k].state, POSTED)
+        return 0
+
+    cdef inline void collect(self, int helpers) noexcept nogil:
+        """Wait for work that has begun, and do the rest here: never wait for a core."""
+        cdef int k
+        cdef Seat* seat
+        for k in range(helpers):
+            seat = &self.seats[k]
+            if atomic_get(&seat.state) == POSTED and atomic_swap_if(&seat.state, POSTED, IDLE):
+                seat.work(seat.owner, seat.thread, 0)
+        for k in range(helpers):
+            wait_for(&self.seats[k], IDLE)
+
+    cdef int hire(self, int helpers) except -1:
+        if self.seats == NULL:
+            self.seats = <Seat*>self.take(self.workers, sizeof(Seat))
+        while self.seated < helpers:
+            self.seats[self.seated].state = IDLE
+            self.seats[self.seated].thread = self.seated + 1
+            if PyThread_start_new_thread(serve, &self.seats[self.seated]) == -1:
+                raise MemoryError("The system refused to start a thread; pass a lower `workers`.")
+            self.seated += 1
+        return 0
+
+    cdef void dismiss(self) noexcept nogil:
+        cdef int k
+        for k in range(self.seated):
+            atomic_set(&self.seats[k].state, DISMISSED)
+        for k in range(self.seated):
+            wait_for(&self.seats[k], GONE)
+        self.seated = 0

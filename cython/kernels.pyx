@@ -1,0 +1,2 @@
+include "prelude.pxi"
+include "job.pxi"

@@ -1,0 +1,9 @@
+# The C names that every included file may use.
+
+cimport cython
+from libc.float cimport DBL_EPSILON, DBL_MAX, FLT_EPSILON, FLT_MIN
+from libc.math cimport INFINITY, fabs, frexp, ldexp, log, pow, sqrt
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy, memmove, memset
+
+from vector cimport *

@@ -1,0 +1,131 @@
+/* Vector types and atomics: all that Cython cannot say by itself. vector.pxd documents each name. */
+#ifndef AGGLO_VECTOR_H
+#define AGGLO_VECTOR_H
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef AGGLO_CHECKED
+#define CHECKED 1
+#else
+#define CHECKED 0
+#endif
+
+#if defined(__GNUC__) && defined(__x86_64__)
+#include <immintrin.h>
+#if defined(__AVX512F__)
+#define LANES 8
+#define X86(name) _mm512_##name
+#define lanes_upto(a, b) _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ)
+#define flanes_upto(a, b) _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ)
+#define where_less(a, b, yes, no) _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, _CMP_LT_OQ), no, yes)
+#else
+#if defined(__AVX2__)
+#define LANES 4
+#define X86(name) _mm256_##name
+#else
+#define LANES 2
+#define X86(name) _mm_##name
+#endif
+#define lanes_upto(a, b) X86(movemask_pd)((vec)((a) <= (b)))
+#define flanes_upto(a, b) X86(movemask_ps)((fvec)((a) <= (b)))
+#endif
+#define vsqrt X86(sqrt_pd)
+#define vmin X86(min_pd)
+#define vmax X86(max_pd)
+#define fvmax X86(max_ps)
+#ifdef __FMA__
+#define multiply_add X86(fmadd_ps)
+#endif
+#define spin() _mm_pause()
+#define agglo_level() \
+    (!(HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2") && HAS("popcnt")) ? 0 \
+     : HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl") ? 2 : 1)
+#define HAS __builtin_cpu_supports
+
+#elif defined(__GNUC__) && defined(__aarch64__)
+#include <arm_neon.h>
+#define LANES 2
+#define lanes_upto(a, b) ((int)vaddvq_u64(vcleq_f64(a, b) & (uint64x2_t){1, 2}))
+#define flanes_upto(a, b) ((int)vaddvq_u32(vcleq_f32(a, b) & (uint32x4_t){1, 2, 4, 8}))
+#define vsqrt vsqrtq_f64
+#define fvmax vmaxq_f32
+#define multiply_add(a, b, c) vfmaq_f32(c, a, b)
+#define spin() __asm__ volatile("yield")
+#define agglo_level() 0
+
+#else
+#define LANES 1
+#define lanes_upto(a, b) ((a) <= (b))
+#define flanes_upto(a, b) ((a) <= (b))
+#define where_less(a, b, yes, no) ((a) < (b) ? (yes) : (no))
+#define vsqrt sqrt
+#define fvmax fmaxf
+#define spin() ((void)0)
+#define agglo_level() 0
+#endif
+
+#if LANES > 1
+#define FLANES (2 * LANES)
+typedef double vec __attribute__((vector_size(8 * LANES)));
+typedef float fvec __attribute__((vector_size(8 * LANES)));
+typedef int64_t vec_bits __attribute__((vector_size(8 * LANES)));
+static inline vec vabs(vec a) { return (vec)((vec_bits)a & INT64_MAX); }
+#else
+#define FLANES 1
+typedef double vec;
+typedef float fvec;
+#define vabs fabs
+#endif
+
+#ifndef where_less
+static inline vec where_less(vec a, vec b, vec yes, vec no) {
+    vec_bits less = (vec_bits)(a < b);
+    return (vec)((less & (vec_bits)yes) | (~less & (vec_bits)no));
+}
+#endif
+#ifndef vmin
+static inline vec vmin(vec a, vec b) { return where_less(a, b, a, b); }
+static inline vec vmax(vec a, vec b) { return where_less(b, a, a, b); }
+#endif
+#ifndef multiply_add
+#define multiply_add(a, b, c) ((a) * (b) + (c))
+#endif
+
+static inline vec splat(double x) { return x - (vec){0}; }
+static inline fvec fsplat(float x) { return x - (fvec){0}; }
+static inline vec load(const double *p) { vec v; memcpy(&v, p, sizeof v); return v; }
+static inline fvec fload(const float *p) { fvec v; memcpy(&v, p, sizeof v); return v; }
+static inline void store(double *p, vec v) { memcpy(p, &v, sizeof v); }
+static inline void fstore(float *p, fvec v) { memcpy(p, &v, sizeof v); }
+
+#ifdef __GNUC__
+#define prefetch(p) __builtin_prefetch(p)
+#define popcount __builtin_popcountll
+#define lowest_bit __builtin_ctzll
+#define atomic_get(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
+#define atomic_set(p, x) __atomic_store_n(p, x, __ATOMIC_RELEASE)
+#define atomic_add(p, x) __atomic_fetch_add(p, x, __ATOMIC_ACQ_REL)
+#define atomic_swap_if __sync_bool_compare_and_swap
+#else
+#include <intrin.h>
+#define prefetch(p) ((void)0)
+#define popcount __popcnt64
+#define lowest_bit _tzcnt_u64
+#define atomic_get(p) _InterlockedOr64(p, 0)
+#define atomic_set(p, x) _InterlockedExchange64(p, x)
+#define atomic_add(p, x) _InterlockedExchangeAdd64(p, x)
+#define atomic_swap_if(p, old, x) (_InterlockedCompareExchange64(p, x, old) == (old))
+#endif
+
+#ifdef _WIN32
+__declspec(dllimport) void __stdcall Sleep(unsigned long);
+#define yield_core() Sleep(0)
+#define nap() Sleep(1)
+#else
+#include <sched.h>
+#include <unistd.h>
+#define yield_core() sched_yield()
+#define nap() usleep(100)
+#endif
+#endif

@@ -1,0 +1,64 @@
+# The types and primitives of vector.h. Cython takes `vec` for a double, so + - * / work on it;
+# never mix it with a scalar (use splat), and never compare it with < (use the functions here).
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+ctypedef Py_ssize_t idx  # every count, offset and product of sizes
+ctypedef int32_t slot_t  # a stored point or cluster number, widened to idx before any arithmetic
+
+cdef extern from "vector.h" nogil:
+    ctypedef double vec
+    ctypedef float fvec
+    enum:
+        LANES  # doubles in a vec: 1, 2, 4 or 8
+        FLANES  # floats in an fvec
+        CHECKED  # whether this is the sanitizer build
+
+    vec splat(double x)
+    vec load(const double* p)
+    void store(double* p, vec v)
+    vec vabs(vec a)
+    vec vsqrt(vec a)
+    vec vmin(vec a, vec b)  # b where either is NaN
+    vec vmax(vec a, vec b)  # likewise
+    vec where_less(vec a, vec b, vec yes, vec no)
+    unsigned lanes_upto(vec a, vec b)  # bit k is set where a[k] <= b[k]
+
+    # Single precision is for searches only: multiply_add rounds differently on each machine.
+    fvec fsplat(float x)
+    fvec fload(const float* p)
+    void fstore(float* p, fvec v)
+    fvec fvmax(fvec a, fvec b)
+    fvec multiply_add(fvec a, fvec b, fvec c)
+    unsigned flanes_upto(fvec a, fvec b)
+
+    void prefetch(const void* p)
+    int popcount(uint64_t bits)
+    int lowest_bit(uint64_t bits)
+    int agglo_level()  # 0 baseline, 1 x86-64-v3, 2 x86-64-v4
+
+    int64_t atomic_get(int64_t* p)
+    void atomic_set(int64_t* p, int64_t x)
+    int64_t atomic_add(int64_t* p, int64_t x)  # returns the old value
+    bint atomic_swap_if(int64_t* p, int64_t old, int64_t x)
+    void spin()
+    void yield_core()
+    void nap()
+
+
+cdef inline double least_lane(vec v) noexcept nogil:
+    cdef double lanes[LANES]
+    cdef int k, half = LANES // 2
+    store(lanes, v)
+    while half:
+        for k in range(half):
+            lanes[k] = min(lanes[k], lanes[k + half])
+        half //= 2
+    return lanes[0]
+
+
+cdef inline idx ceil_div(idx count, idx unit) noexcept nogil:
+    return (count + unit - 1) // unit
+
+
+cdef inline idx round_up(idx count, idx unit) noexcept nogil:
+    return ceil_div(count, unit) * unit

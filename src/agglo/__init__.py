@@ -1,0 +1,1 @@
+"""Exact hierarchical clustering: SciPy's tree, many times faster."""

@@ -1,0 +1,94 @@
+"""The cores, memory and progress reports of one call."""
+
+import operator
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+Progress = bool | Callable[[int, int], object]
+Report = Callable[[float], object]
+
+# Rough nanoseconds of work below which a second thread does not repay its start.
+_COST_FOR_THREADS = 1_500_000
+# Asking the system for its free memory takes longer than a job this small.
+_UNCHECKED_BYTES = 32 << 20
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
+
+
+def thread_count(workers: int | None, cost: float) -> int:
+    """How many threads a job of about `cost` nanoseconds runs on."""
+    if workers is not None:
+        try:
+            workers = operator.index(workers)
+        except TypeError:
+            raise TypeError(f"`workers` must be an integer or None, not {workers!r}.") from None
+        if workers < 1 and workers != -1:
+            raise ValueError(f"`workers` must be positive, -1 or None, not {workers}.")
+    if cost < _COST_FOR_THREADS:
+        return 1
+    if workers is None or workers == -1:
+        workers = usable_cores()
+    return min(workers, 1 + int(cost // _COST_FOR_THREADS), 256)
+
+
+def usable_cores() -> int:
+    """The cores that affinity, the container's quota and OMP_NUM_THREADS allow."""
+    from joblib import cpu_count
+
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    cores: int = cpu_count()
+    return min(cores, int(asked)) if asked.isdecimal() and int(asked) else cores
+
+
+def available_memory() -> int:
+    """The bytes that can be allocated without swapping or being killed."""
+    import psutil
+
+    available: int = psutil.virtual_memory().available
+    # psutil reports the host's memory, but a container dies at its own limit.
+    for limit, usage, stat in (
+        ("memory.max", "memory.current", "memory.stat"),
+        ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "memory/memory.stat"),
+    ):
+        with suppress(OSError, ValueError):  # no such cgroup, or a limit of "max"
+            room = int((_CGROUP_ROOT / limit).read_text()) - int((_CGROUP_ROOT / usage).read_text())
+            counts = dict(line.split() for line in (_CGROUP_ROOT / stat).read_text().splitlines())
+            cache = int(counts.get("inactive_file", 0)) + int(counts.get("active_file", 0))
+            available = min(available, room + cache)
+    return available
+
+
+def require_memory(needed: int, task: str, advice: str = "") -> None:
+    """Raise MemoryError now, rather than be killed halfway through `task`."""
+    if needed > _UNCHECKED_BYTES and needed > (available := available_memory()):
+        raise MemoryError(
+            f"{task} needs up to {needed:,} bytes ({needed / 2**30:.1f} GiB), but only "
+            f"{available:,} ({available / 2**30:.1f} GiB) are available. {advice}".rstrip()
+        )
+
+
+@contextmanager
+def reporting(progress: Progress, total: int, unit: str) -> Iterator[Report | None]:
+    """Turn the user's `progress` into a callback for a Job, and report the end."""
+    if callable(progress):
+        done = 0
+
+        def report(share: float) -> None:
+            nonlocal done
+            done = max(done, int(share * total))  # a second attempt starts again from 0
+            progress(done, total)
+
+        report(0)
+        yield report
+        report(1)
+    elif progress:
+        from tqdm.auto import tqdm
+
+        with (
+            tqdm(total=total, unit=unit) as bar,
+            reporting(lambda done, _: bar.update(done - bar.n), total, unit) as update,
+        ):
+            yield update
+    else:
+        yield None
