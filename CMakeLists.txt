@@ -22,7 +22,7 @@ if(MSVC)
   add_compile_options(/fp:precise)
 else()
   # Every operation must round once, on every machine: no fused multiply-add unless asked for.
-  add_compile_options(-ffp-contract=off -fno-math-errno)
+  add_compile_options(-ffp-contract=off -fno-math-errno -fno-strict-aliasing)
   # Kernels are specialised by inlining them with constant arguments, so inlining is not optional.
   add_compile_options("-DCYTHON_INLINE=inline __attribute__((always_inline))")
   include(CheckSymbolExists)

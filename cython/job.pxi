@@ -5,9 +5,6 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.pythread cimport PyThread_start_new_thread
 from cpython.time cimport monotonic
 
-cdef object new_array
-from numpy import empty as new_array
-
 # Does item `item` of a loop. `thread` < job.workers picks scratch memory. A cdef method with
 # these arguments is passed as <Work>Class.method, with <void*>self as its owner.
 ctypedef void (*Work)(void* owner, idx item, int thread) noexcept nogil
@@ -46,13 +43,6 @@ cdef inline void wait_a_little(idx waited) noexcept nogil:
         nap()
 
 
-cdef inline void wait_for(Seat* seat, int64_t state) noexcept nogil:
-    cdef idx waited = 0
-    while atomic_get(&seat.state) != state:
-        wait_a_little(waited)
-        waited += 1
-
-
 cdef void serve(void* mailbox) noexcept nogil:
     cdef Seat* seat = <Seat*>mailbox
     cdef idx waited = 0
@@ -82,9 +72,12 @@ cdef class Job:
     """Job(workers, report): `report`, if not None, is called with the finished share, 0 to 1.
 
     close() ends the threads and frees the memory; nothing built on the job works after that.
+
+    Code that cannot raise calls fail(), and leaves long loops when halted() says so. The next
+    tick(), each() or split() on the calling thread raises the error.
     """
     cdef readonly int workers
-    cdef object report
+    cdef object report, error
     cdef list memory
     cdef char* spare
     cdef idx spare_bytes
@@ -95,23 +88,23 @@ cdef class Job:
     # The loop in hand.
     cdef Work work
     cdef void* owner
-    cdef int64_t next_item, items
+    cdef int64_t next_item, items, cost_each
+    cdef char padding[CACHE_LINE]  # every thread reads `failed`, while the caller writes the above
+    cdef int64_t failed
 
     def __init__(self, int workers=1, report=None):
-        self.workers = workers
-        self.report = report
-        self.memory = []
-        self.stage_share = 1
+        self.set_up(workers, report)
+
+    cdef int set_up(self, int workers, report) except -1:
+        self.workers, self.report, self.memory, self.stage_share = workers, report, [], 1
+        return 0
 
     def __dealloc__(self):
         self.dismiss()
 
     def close(self):
-        with nogil:
-            self.dismiss()
-        self.memory.clear()
-        self.spare_bytes = 0
-        self.seats = NULL
+        self.release(0)
+        self.error = None
 
     def __enter__(self):
         return self
@@ -159,8 +152,9 @@ cdef class Job:
 
     cdef int release(self, idx mark) except -1:
         """Free all that was taken since the mark."""
-        with nogil:
-            self.dismiss()
+        if self.seated:
+            with nogil:
+                self.dismiss()
         self.seats = NULL
         del self.memory[mark:]
         self.spare_bytes = 0
@@ -174,89 +168,91 @@ cdef class Job:
     cdef inline void reach(self, double share) noexcept nogil:
         self.finished = self.stage_start + share * self.stage_share
 
+    cdef void fail(self, error) noexcept:
+        if not self.failed:
+            self.error = error
+            atomic_set(&self.failed, True)
+
+    cdef inline bint halted(self, int thread, idx cost) noexcept nogil:
+        """Account for work done, and say whether to abandon it."""
+        if thread == 0:
+            self.unpolled += cost
+            if self.unpolled > COST_PER_CLOCK_READ:
+                self.poll()
+        return atomic_get(&self.failed)
+
     cdef inline int tick(self, idx cost) except -1 nogil:
-        """Account for work done by the calling thread; raises when the user interrupts."""
-        self.unpolled += cost
-        if self.unpolled > COST_PER_CLOCK_READ:
-            self.poll()
+        if self.halted(0, cost):
+            self.throw()
         return 0
 
-    cdef int poll(self) except -1 nogil:
+    cdef int throw(self) except -1 with gil:
+        raise self.error
+
+    cdef void poll(self) noexcept nogil:
         cdef double now = monotonic()
         self.unpolled = 0
         if self.polled_at == 0:
             self.polled_at = now
-        elif now - self.polled_at > SECONDS_PER_POLL:
-            with gil:
-                PyErr_CheckSignals()
-                if self.report is not None:
-                    self.report(self.finished)
+        elif now - self.polled_at > SECONDS_PER_POLL and not atomic_get(&self.failed):
+            self.answer_user()
             self.polled_at = monotonic()
-        return 0
+
+    cdef void answer_user(self) noexcept with gil:
+        try:
+            PyErr_CheckSignals()
+            if self.report is not None:
+                self.report(self.finished)
+        except BaseException as error:
+            self.fail(error)
 
     cdef inline bint shares(self, idx cost) noexcept nogil:
         return self.workers > 1 and cost > COST_TO_SHARE
 
     cdef int each(self, Work work, void* owner, idx items, idx cost_each) except -1 nogil:
-        """Do every item, on whichever thread is free. An item should take under 50 ms."""
+        """Do every item, on whichever thread is free. Items above 50 ms must ask halted()."""
         cdef idx item
-        cdef int helpers = 0
-        if self.shares(items * cost_each):
-            helpers = <int>min(self.workers, items) - 1
-        if helpers <= 0:
-            for item in range(items):
-                work(owner, item, 0)
-                self.tick(cost_each)
-            return 0
-        self.work, self.owner, self.next_item, self.items = work, owner, 0, items
-        self.post(<Work>Job.drain, <void*>self, helpers)
-        try:
-            item = atomic_add(&self.next_item, 1)
-            while item < items:
-                work(owner, item, 0)
-                self.tick(cost_each)
-                item = atomic_add(&self.next_item, 1)
-        finally:
-            atomic_set(&self.next_item, items)
-            self.collect(helpers)
+        if items > 1 and self.shares(items * cost_each):
+            self.work, self.owner, self.next_item, self.items = work, owner, 0, items
+            self.cost_each = cost_each
+            return self.split(<Work>Job.drain, <void*>self, <int>min(self.workers, items))
+        for item in range(items):
+            work(owner, item, 0)
+            self.tick(cost_each)
         return 0
 
     cdef void drain(self, idx _part, int thread) noexcept nogil:
         cdef idx item = atomic_add(&self.next_item, 1)
-        while item < self.items:
+        while item < self.items and not self.halted(thread, self.cost_each):
             self.work(self.owner, item, thread)
             item = atomic_add(&self.next_item, 1)
 
     cdef int split(self, Work work, void* owner, int parts) except -1 nogil:
-        """Do parts <= workers short items, item k on thread k if it is awake, for its cache."""
-        self.post(work, owner, parts - 1)
-        work(owner, 0, 0)
-        self.collect(parts - 1)
-        return 0
-
-    cdef inline int post(self, Work work, void* owner, int helpers) except -1 nogil:
+        """Do parts <= workers items: item k on thread k if it is awake, to keep caches warm."""
         cdef int k
-        if helpers > self.seated:
-            with gil:
-                self.hire(helpers)
-        for k in range(helpers):
+        cdef idx waited = 0
+        cdef Seat* seat
+        if parts - 1 > self.seated:
+            self.hire(parts - 1)
+        for k in range(parts - 1):
             self.seats[k].work = work
             self.seats[k].owner = owner
             atomic_set(&self.seats[k].state, POSTED)
-        return 0
-
-    cdef inline void collect(self, int helpers) noexcept nogil:
-        """Wait for work that has begun, and do the rest here: never wait for a core."""
-        cdef int k
-        cdef Seat* seat
-        for k in range(helpers):
+        work(owner, 0, 0)
+        # Take back what has not begun, rather than wait for a thread to get a core.
+        for k in range(parts - 1):
             seat = &self.seats[k]
             if atomic_get(&seat.state) == POSTED and atomic_swap_if(&seat.state, POSTED, IDLE):
-                seat.work(seat.owner, seat.thread, 0)
-        for k in range(helpers):
-            wait_for(&self.seats[k], IDLE)
+                work(owner, k + 1, 0)
+        for k in range(parts - 1):
+            while atomic_get(&self.seats[k].state) != IDLE:
+                wait_a_little(waited)
+                waited += 1
+                if waited > SPINS:
+                    self.poll()
+        return self.tick(0)
 
-    cdef int hire(self, int helpers) except -1:
+    cdef int hire(self, int helpers) except -1 with gil:
         if self.seats == NULL:
             self.seats = <Seat*>self.take(self.workers, sizeof(Seat))
         while self.seated < helpers:
@@ -269,8 +265,11 @@ cdef class Job:
 
     cdef void dismiss(self) noexcept nogil:
         cdef int k
+        cdef idx waited = 0
         for k in range(self.seated):
             atomic_set(&self.seats[k].state, DISMISSED)
         for k in range(self.seated):
-            wait_for(&self.seats[k], GONE)
+            while atomic_get(&self.seats[k].state) != GONE:
+                wait_a_little(waited)
+                waited += 1
         self.seated = 0

@@ -1,2 +1,48 @@
+"""The clustering kernels. This one module is compiled once per instruction set.
+
+Three families combine:
+
+- a driver (drivers/) decides which pair merges next, and records it in a Forest;
+- a space (spaces/) tells the driver who is near a cluster;
+- a referee (referees/) decides between candidates that are about equally near.
+
+A space may search with sloppy arithmetic if it returns every candidate within a proven bound of
+the best. Only float64 code with a fixed order of operations decides a merge or writes a height,
+so the result depends on neither the vector width nor the number of threads.
+
+A cluster lives in a slot: the number of its last point, in input order under SciPy's ties and in
+rank order under canonical ties. When slots x < y merge, x dies and the union keeps y.
+"""
+
 include "prelude.pxi"
 include "job.pxi"
+include "sorting.pxi"
+include "min_tree.pxi"
+include "methods.pxi"
+include "forest.pxi"
+include "ranks.pxi"
+
+include "distances/distances.pxi"
+include "distances/given.pxi"
+include "distances/symmetry.pxi"
+include "distances/metrics.pxi"
+include "distances/called.pxi"
+include "distances/roster.pxi"
+include "distances/sweeps.pxi"
+
+include "referees/referee.pxi"
+include "referees/replay.pxi"
+include "numbering.pxi"
+
+include "spaces/space.pxi"
+include "spaces/lists.pxi"
+include "spaces/row_pool.pxi"
+include "spaces/rows.pxi"
+include "spaces/frontier.pxi"
+
+include "drivers/chain.pxi"
+include "drivers/heap.pxi"
+include "drivers/closest.pxi"
+include "drivers/prim.pxi"
+
+include "assembly.pxi"

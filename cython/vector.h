@@ -84,6 +84,11 @@ static inline vec where_less(vec a, vec b, vec yes, vec no) {
     return (vec)((less & (vec_bits)yes) | (~less & (vec_bits)no));
 }
 #endif
+#if LANES > 1
+static inline vec where_unequal(vec a, vec b, vec yes) { return (vec)((a != b) & (vec_bits)yes); }
+#else
+#define where_unequal(a, b, yes) ((a) != (b) ? (yes) : 0.0)
+#endif
 #ifndef vmin
 static inline vec vmin(vec a, vec b) { return where_less(a, b, a, b); }
 static inline vec vmax(vec a, vec b) { return where_less(b, a, a, b); }
@@ -93,6 +98,7 @@ static inline vec vmax(vec a, vec b) { return where_less(b, a, a, b); }
 #endif
 
 static inline vec splat(double x) { return x - (vec){0}; }
+static inline double first_lane(vec v) { double x; memcpy(&x, &v, sizeof x); return x; }
 static inline fvec fsplat(float x) { return x - (fvec){0}; }
 static inline vec load(const double *p) { vec v; memcpy(&v, p, sizeof v); return v; }
 static inline fvec fload(const float *p) { fvec v; memcpy(&v, p, sizeof v); return v; }

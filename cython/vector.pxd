@@ -21,6 +21,8 @@ cdef extern from "vector.h" nogil:
     vec vmin(vec a, vec b)  # b where either is NaN
     vec vmax(vec a, vec b)  # likewise
     vec where_less(vec a, vec b, vec yes, vec no)
+    vec where_unequal(vec a, vec b, vec yes)  # 0 elsewhere
+    double first_lane(vec v)
     unsigned lanes_upto(vec a, vec b)  # bit k is set where a[k] <= b[k]
 
     # Single precision is for searches only: multiply_add rounds differently on each machine.

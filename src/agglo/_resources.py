@@ -2,6 +2,7 @@
 
 import operator
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -92,3 +93,11 @@ def reporting(progress: Progress, total: int, unit: str) -> Iterator[Report | No
             yield update
     else:
         yield None
+
+
+def stack_level() -> int:
+    """The `stacklevel` at which a warning from the calling function points at the user's code."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    return level

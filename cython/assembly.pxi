@@ -1,0 +1,99 @@
+# The combinations of driver, space and referee that exist. agglo._plan chooses among them.
+
+cdef Referee EXACTLY = Referee(False)
+cdef object FLOAT64 = dtype("float64")
+
+cdef enum:
+    SMALL_BYTES = 1 << 20  # of distances or points: no second thread or memory check is due
+cdef double SMALLEST_HEIGHT = 2.0 ** -470  # below this, a square may have underflowed
+
+
+cdef inline const slot_t* slots_of(array) except? NULL:
+    """The data of a contiguous int32 array, or NULL for None."""
+    return NULL if array is None else <slot_t*>address_of(array)
+
+
+cpdef rows_linkage(Distances source, str method, Referee referee, order=None, labels=None):
+    """Any method but single, from distance rows.
+
+    Slot k is point order[k] of the source, and leaf labels[k] of Z; None means k.
+    """
+    cdef Method rule = METHODS[method]
+    cdef Forest forest = new_forest(source.job, source.n)
+    cdef Rows rows = new_rows(source, forest, referee, rule, slots_of(order))
+    if is_reducible(rule):
+        run_chain(rows)
+    elif referee.canonical:
+        run_closest(rows, False)
+    else:
+        run_heap(rows)
+    return linkage_matrix(forest, referee, rule, slots_of(labels))
+
+
+cpdef Frontier dense_frontier(Distances source):
+    cdef DenseFrontier frontier = DenseFrontier.__new__(DenseFrontier)
+    frontier.job, frontier.source, frontier.sites = source.job, source, source.n
+    return frontier
+
+
+cpdef single_linkage(Frontier frontier, idx n, Referee referee, heads=None, Twins twins=None,
+                     labels=None):
+    """Site k of the frontier is slot heads[k] and its twins. Slot k is leaf labels[k] of Z."""
+    cdef Forest forest = new_forest(frontier.job, n)
+    run_prim(frontier, forest, referee, slots_of(heads), NULL if twins is None else twins.next)
+    return linkage_matrix(forest, referee, SINGLE, slots_of(labels))
+
+
+def small_linkage(y, method, metric):
+    """Z for a small, clean float64 array under SciPy's ties, or None for anything else.
+
+    The general route gives the same bits, but its checks take longer than clustering 30 points.
+    """
+    if type(y) is not ndarray or type(method) is not str or type(metric) is not str or (
+            method not in METHODS or metric != "euclidean" or y.dtype is not FLOAT64):
+        return None
+    cdef Job job = Job.__new__(Job)
+    cdef Given given = Given.__new__(Given)
+    cdef Distances source = given
+    cdef Py_buffer* view = &given.view
+    cdef idx k, n
+    cdef double largest = 0
+    job.set_up(1, None)
+    PyObject_GetBuffer(y, view, PyBUF_STRIDES)
+    if view.len == 0 or view.len > SMALL_BYTES or not PyBuffer_IsContiguous(view, b"C"):
+        return None
+    if view.ndim == 1:
+        n = <idx>sqrt(2.0 * view.shape[0]) + 1
+        if n * (n - 1) != 2 * view.shape[0]:
+            return None
+        given.set_up(job, n, 1)
+    elif view.ndim == 2 and 2 <= view.shape[0] != view.shape[1]:
+        n = view.shape[0]
+        if n * n * max(view.shape[1], 16) > 16 * SMALL_BYTES // 4:
+            return None
+        for k in range(view.len // 8):
+            largest = max(largest, fabs((<double*>view.buf)[k]))
+        if not 1e-50 < largest < 1e50:
+            return None
+        source = Computed.__new__(Computed)
+        (<Computed>source).set_up(job, <double*>view.buf, n, view.shape[1], EUCLIDEAN)
+    else:
+        return None
+    try:
+        if method == "single":
+            Z = single_linkage(dense_frontier(source), n, EXACTLY)
+        else:
+            Z = rows_linkage(source, method, EXACTLY)
+    except DistanceOutOfRange:
+        return None
+    return None if may_have_underflowed(Z) else Z
+
+
+cpdef bint may_have_underflowed(Z) except -1:
+    """Whether a height is so small, but not 0, that the distances should be scaled up."""
+    cdef const double* rows = <double*>address_of(Z)
+    cdef idx k
+    for k in range(len(Z)):
+        if 0 < fabs(rows[4 * k + 2]) < SMALLEST_HEIGHT:
+            return True
+    return False

@@ -1,0 +1,133 @@
+# The interface to distances between points, whether given or computed.
+
+cdef enum:
+    PANEL = 2 * LANES  # points side by side in a panel
+    BLOCK = 256  # columns in one request; 2 KB a row, so that a batch of rows stays in L1
+    BATCH = 8  # rows in one request
+
+# Below this, the squares and size products of the update formulas cannot overflow.
+cdef double LARGEST_DISTANCE = 2.0 ** 470
+
+cdef struct Columns:  # points laid out for computing distances to them
+    slot_t* ids
+    double* panels  # feature by feature, PANEL points at a time; only if the source packs
+    idx count
+    bint consecutive  # whether ids[k] is ids[0] + k
+
+
+class DistanceOutOfRange(ArithmeticError):
+    """The distance between points args[0] and args[1], args[2], is NaN or too large to use."""
+
+
+cdef class Distances:
+    cdef readonly Job job
+    cdef readonly idx n
+    cdef idx depth  # doubles that a point takes in a panel; 0 if nothing is packed
+    cdef double cost  # rough nanoseconds a pair
+    cdef public bint checked  # whether to raise DistanceOutOfRange
+
+    cdef void fill(self, const slot_t* rows, idx count, const Columns* columns,
+                   double* out, idx stride) noexcept nogil:
+        """out[r * stride + k] = d(rows[r], column k). May write on to the end of a panel."""
+
+    cdef double pair(self, idx i, idx j) noexcept nogil:
+        """The same bits as fill() gives."""
+
+    cdef void pack(self, double* lane, idx point) noexcept nogil:
+        """Write a point into its lane of a panel."""
+
+    cdef Columns new_columns(self, idx capacity) except *:
+        cdef Columns columns = Columns(NULL, NULL, 0, False)
+        columns.ids = <slot_t*>self.job.take(capacity, sizeof(slot_t))
+        if self.depth:
+            columns.panels = self.job.doubles(round_up(capacity, PANEL) * self.depth, 0)
+        return columns
+
+    cdef inline void place(self, Columns* columns, idx k, idx point) noexcept nogil:
+        columns.ids[k] = point
+        if self.depth:
+            self.pack(columns.panels + (k & -PANEL) * self.depth + (k & PANEL - 1), point)
+
+    cdef inline Columns part(self, const Columns* columns, idx start, idx stop) noexcept nogil:
+        """Columns `start`, a multiple of PANEL, up to `stop`."""
+        cdef Columns some = columns[0]
+        some.ids, some.count = some.ids + start, min(stop, some.count) - start
+        if self.depth:
+            some.panels += start * self.depth
+        return some
+
+    @cython.final
+    cdef void block(self, const slot_t* rows, idx count, const Columns* columns,
+                    double* out, idx stride, int thread) noexcept nogil:
+        """fill(), but interruptible and checked. The output is all 0 once the job has failed."""
+        # Even the dearest metric comes up for air every few milliseconds.
+        cdef idx step = PANEL if self.cost > 2000 else max(columns.count, 1)
+        cdef idx r, start = 0
+        cdef Columns some
+        while start < columns.count:
+            some = self.part(columns, start, start + step)
+            if self.job.halted(thread, <idx>(self.cost * count * some.count)):
+                break
+            self.fill(rows, count, &some, out + start, stride)
+            start += step
+        for r in range(count):
+            if start < columns.count or self.checked and not self.in_range(
+                    rows[r], columns, out + r * stride):
+                memset(out + r * stride, 0, columns.count * sizeof(double))
+
+    @cython.final
+    cdef inline bint in_range(self, idx point, const Columns* columns, double* row) noexcept nogil:
+        cdef vec total = splat(0), more = splat(0)
+        cdef idx k = 0
+        while k + PANEL <= columns.count:
+            total = total + vabs(load(row + k))
+            more = more + vabs(load(row + k + LANES))
+            k += PANEL
+        if lanes_upto(total + more, splat(LARGEST_DISTANCE)) != (1 << LANES) - 1:
+            k = 0
+        while k < columns.count:
+            if not fabs(row[k]) <= LARGEST_DISTANCE:
+                if columns.ids[k] != point:
+                    self.refuse(point, columns.ids[k], row[k])
+                    return False
+                row[k] = 0
+            k += 1
+        return True
+
+    cdef void refuse(self, idx i, idx j, double distance) noexcept with gil:
+        self.job.fail(DistanceOutOfRange(min(i, j), max(i, j), distance))
+
+    def rows(self, rows, columns):
+        """The distances from the points `rows` to the points `columns`, as a matrix."""
+        cdef const slot_t[::1] row_ids = self.point_numbers(rows)
+        cdef const slot_t[::1] column_ids = self.point_numbers(columns)
+        cdef idx width = column_ids.shape[0], mark = self.job.mark()
+        matrix = new_array((row_ids.shape[0], width))
+        cdef Rectangle task = Rectangle.__new__(Rectangle)
+        if matrix.size:
+            task.source, task.rows, task.height = self, &row_ids[0], row_ids.shape[0]
+            task.out = <double*>address_of(matrix)
+            task.columns = self.columns_of(&column_ids[0], width)
+            with nogil:
+                self.job.each(<Work>Rectangle.strip, <void*>task, ceil_div(task.height, STRIP),
+                              <idx>(self.cost * STRIP * width))
+        self.job.release(mark)
+        return matrix
+
+    cdef point_numbers(self, points):
+        points = as_array(points)
+        if points.size and not 0 <= points.min() <= points.max() < self.n:
+            raise IndexError(f"Point numbers must lie between 0 and {self.n - 1}.")
+        return as_array(points, "i4", "C")
+
+    cdef Columns columns_of(self, const slot_t* points, idx count) except *:
+        """These points as columns, or the first `count` if `points` is NULL."""
+        cdef Columns columns = self.new_columns(count)
+        cdef idx k
+        columns.count, columns.consecutive = count, True
+        with nogil:
+            for k in range(count):
+                self.place(&columns, k, points[k] if points else k)
+                columns.consecutive &= columns.ids[k] == columns.ids[0] + k
+                self.job.tick(self.depth)
+        return columns

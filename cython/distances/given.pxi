@@ -1,0 +1,95 @@
+# Distances that the user supplied, condensed or square, read in place.
+
+ctypedef fused stored:
+    float
+    double
+
+
+@cython.final
+cdef class Given(Distances):
+    """Given(job, values, n, scale=1, layout="upper"): float32 or float64, with any strides.
+
+    Of a square matrix, `layout` "upper" reads one triangle, "rows" reads whichever entry lies in
+    the row (the matrix must be exactly symmetric), and "mean" averages the two.
+    """
+    cdef Py_buffer view
+    cdef idx* row_start  # byte offset of (i, 0), had row i begun there
+    cdef idx step  # bytes from (i, j) to (i, j + 1)
+    cdef double scale
+    cdef bint by_rows, averaged
+
+    def __init__(self, Job job, values, idx n, double scale=1, str layout="upper"):
+        PyObject_GetBuffer(values, &self.view, PyBUF_STRIDES)
+        self.by_rows, self.averaged = layout == "rows", layout == "mean"
+        self.set_up(job, n, scale)
+
+    def __dealloc__(self):
+        PyBuffer_Release(&self.view)
+
+    cdef int set_up(self, Job job, idx n, double scale) except -1:
+        cdef idx i
+        self.job, self.n, self.scale, self.cost, self.checked = job, n, scale, 1, True
+        self.step = self.view.strides[self.view.ndim - 1]
+        self.row_start = <idx*>job.take(n, sizeof(idx))
+        for i in range(n):
+            if self.view.ndim == 1:
+                self.row_start[i] = (condensed_start(n, i) - i - 1) * self.step
+            else:
+                self.row_start[i] = i * self.view.strides[0]
+        return 0
+
+    cdef inline const char* entry(self, idx i, idx j) noexcept nogil:
+        return <char*>self.view.buf + (self.row_start[i] + j * self.step)
+
+    cdef double pair(self, idx i, idx j) noexcept nogil:
+        cdef slot_t row = i, column = j
+        cdef Columns columns = Columns(&column, NULL, 1, False)
+        cdef double distance
+        self.fill(&row, 1, &columns, &distance, 0)
+        return distance
+
+    cdef void fill(self, const slot_t* rows, idx count, const Columns* columns,
+                   double* out, idx stride) noexcept nogil:
+        cdef idx r
+        for r in range(count):
+            if self.view.itemsize == 4:
+                read_row(self, <float*>NULL, rows[r], columns, out + r * stride)
+            else:
+                read_row(self, <double*>NULL, rows[r], columns, out + r * stride)
+
+
+cdef inline idx condensed_start(idx n, idx i) noexcept nogil:
+    """The condensed index of the pair (i, i + 1)."""
+    return n * i - i * (i + 1) // 2
+
+
+cdef inline void read_row(Given given, const stored* _type, idx i, const Columns* columns,
+                          double* out) noexcept nogil:
+    cdef const slot_t* ids = columns.ids
+    cdef const char* base = <char*>given.view.buf
+    cdef const idx* row_start = given.row_start
+    cdef const stored* run
+    cdef idx j, k, step = given.step, scattered = columns.count
+    cdef double scale = given.scale
+    if given.averaged:
+        for k in range(scattered):
+            j = ids[k]
+            out[k] = 0 if i == j else 0.5 * (scale * (<stored*>given.entry(i, j))[0]
+                                             + scale * (<stored*>given.entry(j, i))[0])
+        return
+    if columns.consecutive and step == sizeof(stored):
+        scattered = max(0, min(i + 1 - ids[0], scattered))
+        if scattered < columns.count:
+            run = <stored*>given.entry(i, ids[scattered])
+            for k in range(columns.count - scattered):
+                out[scattered + k] = scale * run[k]
+    if given.by_rows:
+        for k in range(scattered):
+            out[k] = scale * (<stored*>(base + (row_start[i] + ids[k] * step)))[0] if (
+                ids[k] != i) else 0
+        return
+    # Short and without unpredictable branches, so that many cache misses overlap.
+    for k in range(scattered):
+        j = ids[k]
+        out[k] = scale * (<stored*>(base + (row_start[min(i, j)] + max(i, j) * step)))[0] if (
+            i != j) else 0

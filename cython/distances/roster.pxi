@@ -1,0 +1,46 @@
+# A shrinking set of points, kept as dense blocks of columns.
+
+
+@cython.final
+cdef class Roster:
+    cdef Distances source
+    cdef Columns* blocks
+    cdef slot_t* place  # by point: BLOCK * its block + its column there
+    cdef idx count, block_count
+
+    cdef void clear(self, idx block_count) noexcept nogil:
+        cdef idx b
+        self.count, self.block_count = 0, block_count
+        for b in range(block_count):
+            self.blocks[b].count = 0
+
+    cdef inline void add(self, idx b, idx point) noexcept nogil:
+        cdef Columns* block = &self.blocks[b]
+        self.source.place(block, block.count, point)
+        self.place[point] = b * BLOCK + block.count
+        block.count += 1
+        self.count += 1
+
+    cdef inline void remove(self, idx point) noexcept nogil:
+        """The last column of the point's block takes its place."""
+        cdef idx place = self.place[point]
+        cdef Columns* block = &self.blocks[place // BLOCK]
+        block.count -= 1
+        self.count -= 1
+        cdef idx last = block.ids[block.count]
+        self.source.place(block, place % BLOCK, last)
+        self.place[last] = place
+
+
+cdef Roster new_roster(Distances source):
+    """An empty roster with room for all the points."""
+    cdef Roster roster = Roster.__new__(Roster)
+    cdef Columns room = source.new_columns(source.n)
+    cdef idx b, block_count = ceil_div(source.n, BLOCK)
+    roster.source = source
+    roster.place = <slot_t*>source.job.take(source.n, sizeof(slot_t))
+    roster.blocks = <Columns*>source.job.take(block_count, sizeof(Columns))
+    for b in range(block_count):
+        roster.blocks[b] = source.part(&room, b * BLOCK, 0)
+    roster.clear(block_count)
+    return roster

@@ -1,0 +1,128 @@
+# Passes over many distances, in the order that suits the cache, on all threads.
+
+cdef enum:
+    STRIP = 64  # rows that share a block of packed columns while it is in the cache
+    PACKED_BYTES = 1 << 17  # of columns at a time: they stay in L2 beside the strip's rows
+    STREAMED = 1024  # given distances are read in runs this long, for the hardware prefetcher
+
+
+cdef class Sweep:
+    """Hands consume() the distances from strips of rows to runs of columns."""
+    cdef Distances source
+    cdef Columns columns
+
+    cdef void consume(self, idx row, idx first, idx count, double* distances) noexcept nogil:
+        """Take the distances from `row` to `count` columns; there is room to pad a panel."""
+
+    @cython.final
+    cdef void cover(self, const slot_t* rows, idx top, idx bottom, idx left, idx right,
+                    bint upper, int thread) noexcept nogil:
+        """Rows top:bottom against columns left:right; only column > row if `upper`."""
+        cdef double out[BATCH * (BLOCK + PANEL)]
+        cdef idx depth = self.source.depth
+        cdef idx batch = BATCH if depth else 1, stride = BLOCK + PANEL if depth else 0
+        cdef idx run = STREAMED if not depth else max(
+            <idx>PANEL, min(<idx>BLOCK, PACKED_BYTES // (8 * depth) & -PANEL))
+        cdef idx row, r, first, skip, count, start
+        cdef Columns some
+        if not depth and upper:
+            # Whole rows, one after another, are the order of a condensed array.
+            while bottom - top > 1:
+                self.cover(rows, top, top + 1, left, right, upper, thread)
+                top += 1
+        start = max(left, top + 1 & -PANEL) if upper else left
+        while start < right and not self.source.job.halted(thread, 0):
+            row = top
+            while row < bottom:
+                count = min(batch, bottom - row)
+                first = max(start, row + 1 & -PANEL) if upper else start
+                some = self.source.part(&self.columns, first, min(start + run, right))
+                if some.count <= 0:
+                    break
+                if upper and not depth and first <= row:  # those entries lie in other rows
+                    some.ids, some.count = some.ids + row + 1 - first, some.count - row - 1 + first
+                    first = row + 1
+                self.source.block(rows + row, count, &some, out, stride, thread)
+                for r in range(count):
+                    skip = max(0, row + r + 1 - first) if upper else 0
+                    if skip < some.count:
+                        self.consume(row + r, first + skip, some.count - skip,
+                                     out + r * stride + skip)
+                row += count
+            start += run
+
+    @cython.final
+    cdef void upper_strip(self, idx strip, int thread) noexcept nogil:
+        cdef idx n = self.source.n
+        self.cover(self.columns.ids, strip * STRIP, min(n, (strip + 1) * STRIP), 0, n, True, thread)
+        if thread == 0:
+            self.source.job.reach(1 - (1 - <double>strip * STRIP / n) ** 2)
+
+    @cython.final
+    cdef int each_pair(self, Distances source) except -1:
+        """Every pair once. No two threads hold the same row."""
+        self.source, self.columns = source, source.columns_of(NULL, source.n)
+        with nogil:
+            source.job.each(<Work>Sweep.upper_strip, <void*>self, ceil_div(source.n, STRIP),
+                            <idx>(source.cost * STRIP * source.n / 2))
+        return 0
+
+
+@cython.final
+cdef class Rectangle(Sweep):
+    cdef const slot_t* rows
+    cdef idx height
+    cdef double* out
+
+    cdef void consume(self, idx row, idx first, idx count, double* distances) noexcept nogil:
+        memcpy(self.out + row * self.columns.count + first, distances, count * sizeof(double))
+
+    cdef void strip(self, idx strip, int thread) noexcept nogil:
+        self.cover(self.rows, strip * STRIP, min(self.height, (strip + 1) * STRIP),
+                   0, self.columns.count, False, thread)
+
+
+@cython.final
+cdef class Condenser(Sweep):
+    cdef double* out
+
+    cdef void consume(self, idx row, idx first, idx count, double* distances) noexcept nogil:
+        memcpy(self.out + condensed_start(self.source.n, row) + first - row - 1, distances,
+               count * sizeof(double))
+
+
+cpdef condense(Distances source, out):
+    """Write every distance into `out`, a contiguous float64 array of the condensed size."""
+    cdef Condenser sweep = Condenser.__new__(Condenser)
+    sweep.out = <double*>address_of(out)
+    sweep.each_pair(source)
+
+
+cdef inline double least_in(double* values, idx count) noexcept nogil:
+    """The minimum of any number of values."""
+    cdef vec low = splat(INFINITY), other = low
+    cdef double least = INFINITY
+    cdef idx k = 0
+    while k + PANEL <= count:
+        low, other = vmin(load(values + k), low), vmin(load(values + k + LANES), other)
+        k += PANEL
+    while k < count:
+        least = min(least, values[k])
+        k += 1
+    return min(least, least_lane(vmin(low, other)))
+
+
+@cython.final
+cdef class NearestAbove(Sweep):
+    """For each point, the first of the nearest later points."""
+    cdef Item* nearest
+
+    cdef void consume(self, idx row, idx first, idx count, double* distances) noexcept nogil:
+        cdef double least = least_in(distances, count)
+        cdef idx k = 0
+        cdef unsigned found = 0
+        if least < self.nearest[row].key:
+            while not found:  # it ends before any lane past `count` is the first found
+                found = lanes_upto(load(distances + k), splat(least))
+                k += LANES
+            self.nearest[row] = Item(least, first + k - LANES + lowest_bit(found))

@@ -1,0 +1,50 @@
+# The seven methods, and their Lance-Williams updates in SciPy's order of operations.
+
+cdef enum Method:
+    SINGLE
+    COMPLETE
+    AVERAGE
+    WEIGHTED
+    WARD
+    CENTROID
+    MEDIAN
+
+METHODS = {
+    "single": SINGLE, "complete": COMPLETE, "average": AVERAGE, "weighted": WEIGHTED,
+    "ward": WARD, "centroid": CENTROID, "median": MEDIAN,
+}
+
+
+cdef inline bint is_geometric(Method method) noexcept nogil:
+    """Whether the update works on squares, and involves the merged pair's own distance."""
+    return method >= WARD
+
+
+cdef inline bint is_reducible(Method method) noexcept nogil:
+    """Whether a union is never nearer to a third cluster than both of its parts were."""
+    return method < CENTROID
+
+
+cdef inline vec updated(Method method, vec a, vec b, vec c, vec nx, vec ny, vec ni) noexcept nogil:
+    """d(x + y, i), from a = d(x, i), b = d(y, i), c = d(x, y) and the sizes, for slots x < y."""
+    cdef vec t
+    if method == SINGLE:
+        return vmin(a, b)
+    if method == COMPLETE:
+        return vmax(a, b)
+    if method == AVERAGE:
+        return (nx * a + ny * b) / (nx + ny)
+    if method == WEIGHTED:
+        return splat(0.5) * (a + b)
+    if method == WARD:
+        t = splat(1) / (nx + ny + ni)
+        return vsqrt((ni + nx) * t * a * a + (ni + ny) * t * b * b - ni * t * c * c)
+    if method == CENTROID:
+        return vsqrt((nx * a * a + ny * b * b - nx * ny * c * c / (nx + ny)) / (nx + ny))
+    return vsqrt(splat(0.5) * (a * a + b * b) - splat(0.25) * c * c)
+
+
+cdef inline double updated_one(Method method, double a, double b, double c,
+                               double nx, double ny, double ni) noexcept nogil:
+    return first_lane(
+        updated(method, splat(a), splat(b), splat(c), splat(nx), splat(ny), splat(ni)))

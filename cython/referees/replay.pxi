@@ -1,0 +1,168 @@
+# SciPy's ties for spaces that know distances only to within rounding. Where candidates are too
+# close to call, their distances are recomputed with the very operations that SciPy would use:
+# split the younger cluster into its children, recursively, in O(|A| |B|).
+
+cdef struct Frame:
+    slot_t young, old
+    int parts_done
+    double to_left, to_right
+
+cdef struct Remembered:
+    slot_t a, b
+    double distance
+
+
+@cython.final
+cdef class PairCache:
+    """A bounded memory of distances between nodes; a new pair overwrites its hash's old one."""
+    cdef Remembered* table
+    cdef uint64_t mask
+
+    def __init__(self, Job job, idx entries):
+        self.mask = 63
+        while <idx>self.mask < entries:
+            self.mask = 2 * self.mask + 1
+        self.table = <Remembered*>job.take(self.mask + 1, sizeof(Remembered))
+        memset(self.table, -1, (self.mask + 1) * sizeof(Remembered))
+
+    cdef inline Remembered* entry(self, idx a, idx b) noexcept nogil:
+        return self.table + (scramble(<uint64_t>max(a, b) << 32 | min(a, b)) & self.mask)
+
+    cdef inline bint recall(self, idx a, idx b, double* distance) noexcept nogil:
+        cdef Remembered* entry = self.entry(a, b)
+        if entry.a != max(a, b) or entry.b != min(a, b):
+            return False
+        distance[0] = entry.distance
+        return True
+
+    cdef inline void remember(self, idx a, idx b, double distance) noexcept nogil:
+        self.entry(a, b)[0] = Remembered(max(a, b), min(a, b), distance)
+
+
+@cython.final
+cdef class Replay(Referee):
+    cdef Forest forest
+    cdef Distances source
+    cdef Twins twins
+    cdef Method method
+    cdef PairCache cache
+    cdef Frame* stack  # a tree can be as deep as it has leaves: never the C stack
+    cdef double* heights  # by merge: SciPy's height, or -1 while unknown
+    cdef slot_t* origin  # by node: the point that all its members equal, or -1
+    cdef idx known  # nodes whose origin is filled in
+
+    def __init__(self, Forest forest, Distances source, Twins twins, Method method,
+                 double rtol, double atol):
+        cdef Job job = forest.job
+        self.forest, self.source, self.twins, self.method = forest, source, twins, method
+        self.rtol, self.atol, self.known = rtol, atol, forest.n
+        self.cache = PairCache(job, forest.n)
+        self.stack = <Frame*>job.take(forest.n + 1, sizeof(Frame))
+        self.heights = job.doubles(forest.n, -1)
+        self.origin = <slot_t*>job.take(2 * forest.n, sizeof(slot_t))
+        memcpy(self.origin, twins.first, forest.n * sizeof(slot_t))
+
+    cdef inline idx origin_of(self, idx node) noexcept nogil:
+        cdef Merge* merge
+        while self.known <= node:
+            merge = &self.forest.merges[self.known - self.forest.n]
+            self.origin[self.known] = (self.origin[merge.left]
+                                       if self.origin[merge.left] == self.origin[merge.right]
+                                       else -1)
+            self.known += 1
+        return self.origin[node]
+
+    cdef inline Frame frame(self, idx a, idx b) noexcept nogil:
+        # Equal points have equal distances to everything, so one of them stands for all.
+        if a < self.forest.n:
+            a = self.origin[a]
+        if b < self.forest.n:
+            b = self.origin[b]
+        return Frame(max(a, b), min(a, b), 0, 0, 0)
+
+    cdef double exact(self, idx a, idx b, double _estimate) noexcept nogil:
+        cdef idx n = self.forest.n
+        cdef Frame* top = self.stack
+        cdef Merge* merge
+        cdef double value = 0
+        cdef bint repeats
+        self.origin_of(max(a, b))
+        top[0] = self.frame(a, b)
+        while top >= self.stack:
+            # Pairs that will be asked for again: the question itself, and repeated points.
+            repeats = top == self.stack or top.old < n and self.twins.next[top.old] >= 0
+            if top.parts_done == 0:
+                if repeats and self.cache.recall(top.young, top.old, &value):
+                    top -= 1
+                    continue
+                if top.young < n or 0 <= self.origin[top.old] == self.origin[top.young]:
+                    # Every update maps a point's distance to itself, 0 or an ulp of 1, to itself.
+                    value = self.source.pair(self.origin[top.old], self.origin[top.young])
+                    if self.forest.job.halted(0, 8 * self.source.depth):
+                        return value
+                    if repeats:
+                        self.cache.remember(top.young, top.old, value)
+                    top -= 1
+                    continue
+                if not repeats and top - self.stack <= 2 and self.cache.recall(
+                        top.young, top.old, &value):
+                    top -= 1
+                    continue
+            merge = &self.forest.merges[top.young - n]
+            top.parts_done += 1
+            if top.parts_done == 1:
+                top[1] = self.frame(merge.left, top.old)
+            elif top.parts_done == 2:
+                top.to_left = value
+                top[1] = self.frame(merge.right, top.old)
+            elif top.parts_done == 3 and is_geometric(self.method) and (
+                    self.heights[top.young - n] < 0):
+                top.to_right = value
+                top[1] = self.frame(merge.left, merge.right)
+            else:
+                if top.parts_done == 3:
+                    top.to_right = value
+                else:
+                    self.heights[top.young - n] = value
+                value = updated_one(
+                    self.method, top.to_left, top.to_right, self.heights[top.young - n],
+                    self.forest.node_size(merge.left), self.forest.node_size(merge.right),
+                    self.forest.node_size(top.old))
+                if repeats:
+                    self.cache.remember(top.young, top.old, value)
+                top -= 1
+                continue
+            top += 1
+        return value
+
+    cdef Item choose(self, idx x, Shortlist* shortlist, idx predecessor) noexcept nogil:
+        cdef idx k, count = tie_count(shortlist)
+        cdef Item* items = shortlist.items
+        if count > 1:
+            shortlist.limit = INFINITY
+            for k in range(count):
+                items[k].key = self.exact(self.forest.node[x], self.forest.node[items[k].index], 0)
+                shortlist.limit = min(shortlist.limit, items[k].key)
+        return Referee.choose(self, x, shortlist, predecessor)
+
+    cdef int settle(self, Forest forest, Item* by_height) except -1 nogil:
+        cdef idx k, count = forest.count
+        cdef double tallest = by_height[count - 1].key, below = -INFINITY, height
+        cdef Merge* merge
+        cdef bint changed = False
+        for k in range(count):
+            height = by_height[k].key
+            # The last test: SciPy's own rounding would show beyond the promised accuracy.
+            if (k and self.tied(below, height)
+                    or k + 1 < count and self.tied(height, by_height[k + 1].key)
+                    or self.atol > 1e-9 * height + 1e-13 * tallest):
+                merge = &forest.merges[by_height[k].index]
+                if self.heights[by_height[k].index] < 0:
+                    self.heights[by_height[k].index] = self.exact(merge.left, merge.right, 0)
+                by_height[k].key = self.heights[by_height[k].index]
+                changed |= by_height[k].key != height
+                forest.job.tick(10)
+            below = height
+        if changed:
+            sort_items(forest.job, by_height, count)
+        return 0

@@ -1,0 +1,108 @@
+# For single linkage: the distances from the growing tree to the points outside it.
+#
+# A site stands for a class of equal points. A point that joins the tree offers only the few
+# neighbours on its list; its bound says how long the rest of its distances can wait.
+
+cdef enum:
+    LISTED_NEIGHBOURS = 12  # more cost insertions; fewer leave more points to relax in full
+    POINTS_TO_LIST = 400  # below this, relaxing every point at once is faster
+
+
+cdef class Frontier:
+    cdef Job job
+    cdef idx sites
+    cdef Lists lists  # None if every site relaxes in full
+    cdef idx batch  # how many sites to relax together, at least
+    cdef double* reach  # by site: the distance to the tree so far; -infinity once inside
+    cdef slot_t* head  # by site: its first slot outside the tree
+    cdef MinTree queue  # `reach`, by the slot of the head
+
+    @cython.final
+    cdef inline void offer(self, idx site, double distance) noexcept nogil:
+        if distance < self.reach[site]:
+            self.reach[site] = distance
+            self.queue.lower(self.head[site], distance)
+
+    cdef int begin(self) except -1:
+        """Fill the lists."""
+
+    cdef double self_distance(self, idx site) noexcept nogil:
+        return 0
+
+    cdef double listed_distance(self, idx a, idx b, double key) noexcept nogil:
+        """The distance of a listed pair, whose key is a lower bound on it."""
+        return key
+
+    cdef void leave(self, idx site) noexcept nogil:
+        """The site's last point has joined the tree."""
+
+    cdef int relax(self, Item* batch, idx count, double limit) except -1 nogil:
+        """Offer the distances from these (bound, site) items, at least all those up to `limit`,
+        and raise each bound to one that holds for what is still not offered."""
+
+
+@cython.final
+cdef class DenseFrontier(Frontier):
+    """Any source of distances, read or computed in blocks."""
+    cdef Distances source
+    cdef Roster outside
+    cdef slot_t* rows
+    cdef idx row_count
+    cdef Item* offers  # BLOCK for each block of the roster
+    cdef slot_t* offer_counts
+
+    cdef int begin(self) except -1:
+        cdef idx site, n = self.sites
+        if n >= POINTS_TO_LIST and not isinstance(self.source, Called):
+            self.job.stage(0.7)
+            self.lists = nearest_few(self.source, LISTED_NEIGHBOURS)
+            self.job.stage(1)
+        self.outside, self.batch = new_roster(self.source), BATCH if self.source.depth else 1
+        for site in range(n):
+            self.outside.add(site // BLOCK, site)
+            self.job.tick(self.source.depth)
+        self.rows = <slot_t*>self.job.take(n, sizeof(slot_t))
+        self.offers = <Item*>self.job.take(n + 1, sizeof(Item))
+        self.offer_counts = self.job.slots(self.outside.block_count)
+        return 0
+
+    cdef double self_distance(self, idx site) noexcept nogil:
+        return self.source.pair(site, site)
+
+    cdef void leave(self, idx site) noexcept nogil:
+        self.outside.remove(site)
+
+    cdef int relax(self, Item* batch, idx count, double _limit) except -1 nogil:
+        cdef idx b, k
+        for k in range(count):
+            batch[k].key = INFINITY
+        sort_here(batch, count)  # neighbouring rows share the cache lines of a given column
+        for k in range(count):
+            self.rows[k] = batch[k].index
+        self.row_count = count
+        self.job.each(<Work>DenseFrontier.relax_block, <void*>self, self.outside.block_count,
+                      <idx>(self.source.cost * count * self.outside.count
+                            / self.outside.block_count))
+        for b in range(self.outside.block_count):
+            for k in range(b * BLOCK, b * BLOCK + self.offer_counts[b]):
+                self.offer(self.offers[k].index, self.offers[k].key)
+        return 0
+
+    cdef void relax_block(self, idx b, int thread) noexcept nogil:
+        cdef double out[BATCH * BLOCK]
+        cdef double least[BLOCK]
+        cdef const Columns* columns = &self.outside.blocks[b]
+        cdef const double* nearest = &out[0] if self.row_count == 1 else &least[0]
+        cdef Item* offers = self.offers + b * BLOCK
+        cdef idx r, k, count, start = 0, offered = 0
+        while start < self.row_count and columns.count:
+            count = min(<idx>BATCH, self.row_count - start)
+            self.source.block(self.rows + start, count, columns, out, BLOCK, thread)
+            for r in range(count if self.row_count > 1 else 0):
+                for k in range(columns.count):
+                    least[k] = min(least[k], out[r * BLOCK + k]) if start + r else out[k]
+            start += count
+        for k in range(columns.count):
+            offers[offered] = Item(nearest[k], columns.ids[k])
+            offered += nearest[k] < self.reach[columns.ids[k]]
+        self.offer_counts[b] = offered

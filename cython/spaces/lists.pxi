@@ -1,0 +1,107 @@
+# For each point or cluster, a short sorted list of its nearest candidates.
+
+
+@cython.final
+cdef class Lists:
+    """The last key of a list is its bound: whatever is not listed is at least that far."""
+    cdef idx length
+    cdef double* keys
+    cdef slot_t* slots  # NOBODY in an unused place
+    cdef double* bounds  # a copy of the last keys, contiguous for vector comparisons
+
+    def __init__(self, Job job, idx n, idx length):
+        self.length = length
+        self.keys = job.doubles(n * length, INFINITY)
+        self.slots = job.slots(n * length, NOBODY)
+        self.bounds = job.doubles(n + PANEL, INFINITY)
+
+    cdef inline void insert(self, idx owner, idx slot, double key) noexcept nogil:
+        if key < self.bounds[owner]:
+            insert_sorted(self.keys + owner * self.length, self.slots + owner * self.length,
+                          self.length, slot, key)
+            self.bounds[owner] = self.keys[(owner + 1) * self.length - 1]
+
+    cdef inline void clear(self, idx owner, double bound) noexcept nogil:
+        cdef idx k
+        for k in range(owner * self.length, (owner + 1) * self.length):
+            self.keys[k], self.slots[k] = bound, NOBODY
+        self.bounds[owner] = bound
+
+
+cdef inline void insert_sorted(double* keys, slot_t* slots, idx length, idx slot,
+                               double key) noexcept nogil:
+    """Drop the last entry for one with a smaller key."""
+    cdef idx k = length - 1
+    while k and key < keys[k - 1]:
+        keys[k], slots[k] = keys[k - 1], slots[k - 1]
+        k -= 1
+    keys[k], slots[k] = key, slot
+
+
+cdef inline (idx, idx) opponents(idx blocks, idx turn, idx match) noexcept nogil:
+    """A round robin of an odd number of blocks, in as many turns of blocks // 2 matches.
+
+    A block plays at most once a turn, so no two threads write to one list.
+    """
+    cdef idx a = (turn + match + 1) % blocks, b = (turn + blocks - match - 1) % blocks
+    return min(a, b), max(a, b)
+
+
+cdef inline idx block_count(Job job, idx n, idx largest) noexcept nogil:
+    """A number of blocks for opponents() that gives every thread as many matches."""
+    if job.workers == 1:
+        return ceil_div(n, largest) | 1
+    return round_up(ceil_div(n, largest), 2 * job.workers) + 1
+
+
+@cython.final
+cdef class NearestFew(Sweep):
+    """Fills the lists of all points from one pass over their distances."""
+    cdef Lists lists
+    cdef idx blocks, block_size, turn
+
+    cdef void consume(self, idx row, idx first, idx count, double* distances) noexcept nogil:
+        cdef const double* bounds = self.lists.bounds
+        cdef idx j, k = 0
+        cdef unsigned beyond, everyone = (1 << LANES) - 1
+        cdef vec own = splat(bounds[row])
+        while k < count:
+            beyond = lanes_upto(vmax(own, load(bounds + first + k)), load(distances + k))
+            if beyond != everyone:
+                beyond ^= everyone
+                while beyond:
+                    j = k + lowest_bit(beyond)
+                    beyond &= beyond - 1
+                    if j < count:
+                        self.lists.insert(row, first + j, distances[j])
+                        self.lists.insert(first + j, row, distances[j])
+                own = splat(bounds[row])
+            k += LANES
+
+    cdef void play(self, idx match, int thread) noexcept nogil:
+        cdef idx a, b, size = self.block_size, n = self.source.n
+        # The first turn is every block against itself: that gives sorted data tight bounds early.
+        if self.turn < 0:
+            a = b = match
+        else:
+            a, b = opponents(self.blocks, self.turn, match)
+        self.cover(self.columns.ids, a * size, min(n, (a + 1) * size),
+                   b * size, min(n, (b + 1) * size), True, thread)
+
+
+cdef Lists nearest_few(Distances source, idx length):
+    cdef NearestFew sweep = NearestFew.__new__(NearestFew)
+    cdef Job job = source.job
+    cdef idx turn, n = source.n
+    sweep.source, sweep.columns = source, source.columns_of(NULL, n)
+    sweep.lists = Lists(job, n, length)
+    sweep.blocks = block_count(job, n, 512 if source.depth else n)
+    sweep.block_size = round_up(ceil_div(n, sweep.blocks), PANEL)
+    cdef idx cost = <idx>(source.cost * sweep.block_size * sweep.block_size)
+    with nogil:
+        for turn in range(-1, sweep.blocks):
+            sweep.turn = turn
+            job.each(<Work>NearestFew.play, <void*>sweep,
+                     sweep.blocks if turn < 0 else sweep.blocks // 2, cost)
+            job.reach((turn + 1.0) / sweep.blocks)
+    return sweep.lists

@@ -1,0 +1,96 @@
+# Memory for the distance rows: equal rows in one allocation, repacked as they get narrower.
+
+cdef enum:
+    FEWEST_DEAD = 64  # narrowing the rows by less than this is not worth a pass over them
+    DEAD_SHARE = 5  # rows are narrowed once 1 / DEAD_SHARE of the columns are dead
+
+
+cdef inline idx row_stride(idx width) noexcept nogil:
+    """An odd number of cache lines, so that a column does not fall into one cache set."""
+    return round_up(width, 16) + 8
+
+
+cpdef idx spare_rows(idx n) noexcept:
+    """How many single points may hold a row at once."""
+    return 2 * BATCH + n // 100
+
+
+cpdef idx pool_doubles(idx n) noexcept:
+    """The most that the rows of n points can take.
+
+    With m live clusters, at most min(m, n - m) are unions, and rows are at most 5 m / 4 wide.
+    """
+    cdef idx live = n // 2 + spare_rows(n) + 2
+    return min((n + 1) * row_stride(n),
+               live * row_stride(live * DEAD_SHARE // (DEAD_SHARE - 1) + FEWEST_DEAD + 16))
+
+
+@cython.final
+cdef class RowPool:
+    cdef Job job
+    cdef double* memory
+    cdef idx stride
+    cdef slot_t* owner  # by row: a slot, or NOBODY
+    cdef slot_t* row_of  # by slot: a row, or NOBODY
+    cdef slot_t* free  # a stack, so that the row in the cache is the one used again
+    cdef idx free_count, rows
+    # The repacking in hand.
+    cdef const slot_t* kept
+    cdef slot_t* origin
+    cdef idx width, old_stride, wave
+
+    cdef inline double* row(self, idx slot) noexcept nogil:
+        return self.memory + self.row_of[slot] * self.stride
+
+    cdef inline bint holds(self, idx slot) noexcept nogil:
+        return self.row_of[slot] != NOBODY
+
+    cdef inline void acquire(self, idx slot) noexcept nogil:
+        cdef idx row = self.rows
+        if self.free_count:
+            self.free_count -= 1
+            row = self.free[self.free_count]
+        else:
+            self.rows += 1
+        self.owner[row], self.row_of[slot] = slot, row
+
+    cdef inline void release(self, idx slot) noexcept nogil:
+        self.free[self.free_count] = self.row_of[slot]
+        self.free_count += 1
+        self.owner[self.row_of[slot]] = NOBODY
+        self.row_of[slot] = NOBODY
+
+    cdef int narrow(self, const slot_t* kept, idx width) except -1 nogil:
+        """Keep only these columns, and move the rows together, in place."""
+        cdef idx row, end, count = 0
+        for row in range(self.rows):
+            if self.owner[row] != NOBODY:
+                self.origin[count], self.owner[count] = row, self.owner[row]
+                self.row_of[self.owner[count]] = count
+                count += 1
+        self.kept, self.width, self.rows, self.free_count = kept, width, count, 0
+        self.old_stride, self.stride, self.wave = self.stride, row_stride(width), 0
+        while self.wave < count:
+            # Rows can move at once if they land before the first of them starts.
+            end = self.origin[self.wave] * self.old_stride // self.stride
+            end = min(max(end, self.wave + 1), count)
+            self.job.each(<Work>RowPool.move, <void*>self, end - self.wave, width)
+            self.wave = end
+        return 0
+
+    cdef void move(self, idx item, int _thread) noexcept nogil:
+        cdef idx k, row = self.wave + item
+        cdef const double* old = self.memory + self.origin[row] * self.old_stride
+        cdef double* new = self.memory + row * self.stride
+        cdef const slot_t* kept = self.kept
+        for k in range(self.width):
+            new[k] = old[kept[k]]
+
+
+cdef RowPool new_row_pool(Job job, idx n):
+    cdef RowPool pool = RowPool.__new__(RowPool)
+    pool.job, pool.stride = job, row_stride(n)
+    pool.row_of = job.slots(4 * n, NOBODY)
+    pool.owner, pool.free, pool.origin = pool.row_of + n, pool.row_of + 2 * n, pool.row_of + 3 * n
+    pool.memory = <double*>job.take(pool_doubles(n), sizeof(double))
+    return pool

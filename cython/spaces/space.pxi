@@ -1,0 +1,62 @@
+# The interface between the drivers and the ways of finding near clusters.
+
+cdef enum:
+    NOBODY = -1
+    LOOKAHEAD = 32
+
+
+cdef class Space:
+    cdef Job job
+    cdef Forest forest
+    cdef Referee referee
+    cdef Method method
+    cdef Shortlist* shortlists  # by thread, a few cache lines apart
+    # Slots that the driver will ask about soon. It only fills them in if the space looks ahead.
+    cdef bint looks_ahead
+    cdef slot_t upcoming[LOOKAHEAD]
+    cdef idx upcoming_count
+
+    cdef int attach(self, Forest forest, Referee referee, Method method, int threads) except -1:
+        cdef int thread
+        self.job, self.forest, self.referee, self.method = forest.job, forest, referee, method
+        self.shortlists = <Shortlist*>self.job.take(4 * threads, sizeof(Shortlist))
+        for thread in range(threads):
+            self.shortlist(thread).items = <Item*>self.job.take(forest.n, sizeof(Item))
+        return 0
+
+    @cython.final
+    cdef inline Shortlist* shortlist(self, int thread) noexcept nogil:
+        return self.shortlists + 4 * thread
+
+    cdef int search(self, idx x, idx floor, Shortlist* shortlist, int thread) except -1 nogil:
+        """Offer every live cluster above slot `floor` that might be tied for nearest to x."""
+
+    cdef int nearest(self, idx x, idx floor, idx predecessor, Item* found) except -1 nogil:
+        """The referee's choice among the slots above `floor`, as (distance, slot)."""
+        restart(self.shortlists)
+        self.search(x, floor, self.shortlists, 0)
+        found[0] = self.referee.choose(x, self.shortlists, predecessor)
+        return self.job.tick(500)
+
+    cdef int merge(self, idx x, idx y, double height) except -1 nogil:
+        """Join slots x < y, in the forest too."""
+
+    # For the heap and the closest-pair drivers.
+
+    cdef double distance(self, idx x, idx y) noexcept nogil:
+        """The distance between two live slots."""
+
+    cdef int first_neighbours(self, Item* nearest) except -1:
+        """For each slot, its nearest above; for canonical ties a lower bound on that will do."""
+        cdef idx x
+        with nogil:
+            for x in range(self.forest.n):
+                if self.forest.size[x]:
+                    self.nearest(x, x, NOBODY, nearest + x)
+        return 0
+
+    cdef void watch(self, idx z, double bound) noexcept nogil:
+        """Have closer() report z whenever a union comes within this bound of it."""
+
+    cdef idx closer(self, idx y, Item* found) except -1 nogil:
+        """After a merge into y: the watched slots below it that it may undercut, ascending."""
