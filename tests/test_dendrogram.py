@@ -1,0 +1,142 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from sample_trees import assorted, balanced, chain, points
+from scipy.cluster import hierarchy
+
+import agglo
+
+Z = hierarchy.linkage(points(0, 45, tied=False), "ward")
+TRUNCATIONS = [
+    {},
+    *({"truncate_mode": "lastp", "p": p} for p in (-2, 0, 1, 2, 5.0, 99)),
+    *({"truncate_mode": "level", "p": p} for p in (0, 1, 3)),
+]
+OPTIONS = [
+    {},
+    {"count_sort": True, "distance_sort": "descending", "color_threshold": 1.1},
+    {"count_sort": "descending", "color_threshold": 0, "show_leaf_counts": False},
+    {"distance_sort": "ascending", "color_threshold": np.inf, "leaf_label_func": hex},
+    {"distance_sort": "descending", "color_threshold": "default", "above_threshold_color": "k"},
+    {"link_color_func": str},
+]
+
+
+@pytest.mark.parametrize(("truncation", "options"), list(itertools.product(TRUNCATIONS, OPTIONS)))
+def test_the_result_is_scipys(truncation, options):
+    for Z in assorted(("single", "centroid", "ward"), sizes=(2, 7, 40)):
+        result = agglo.dendrogram(Z, no_plot=True, **truncation, **options)
+        expected = hierarchy.dendrogram(Z, no_plot=True, **truncation, **options)
+        assert list(result.items()) == list(expected.items())
+
+
+def test_a_leaf_has_the_colour_of_its_own_link():
+    # SciPy takes a link of height 0 for a leaf when its middle falls on a leaf's place.
+    for Z in [*assorted(sizes=(40,)), *(balanced(n) * [1, 1, 0, 1] for n in range(2, 30))]:
+        result = agglo.dendrogram(Z, no_plot=True, link_color_func=str)
+        parents = {int(child): len(Z) + 1 + row for row in range(len(Z)) for child in Z[row, :2]}
+        assert result["leaves_color_list"] == [str(parents[leaf]) for leaf in result["leaves"]]
+
+
+def test_the_palette_is_shared_with_scipy():
+    try:
+        hierarchy.set_link_color_palette(["r", "g"])
+        result = agglo.dendrogram(Z, no_plot=True, color_threshold=3)
+        assert result == hierarchy.dendrogram(Z, no_plot=True, color_threshold=3)
+        assert set(result["color_list"]) == {"r", "g", "C0"}
+    finally:
+        agglo.set_link_color_palette(None)
+
+
+def test_labels_go_by_position():
+    names = [f"row {k}" for k in range(45)]
+    expected = hierarchy.dendrogram(Z, no_plot=True, labels=names)["ivl"]
+    series = [pd.Series(names), pd.Series(names, index=range(44, -1, -1))]
+    for labels in (names, np.array(names), pd.Index(names), *series):
+        assert agglo.dendrogram(Z, no_plot=True, labels=labels)["ivl"] == expected
+    assert agglo.dendrogram(Z, no_plot=True, get_leaves=False)["leaves"] is None
+
+
+def new_axes():
+    return FigureCanvasAgg(Figure(figsize=(5, 4))).figure.add_subplot()
+
+
+def pixels(ax):
+    ax.figure.canvas.draw()
+    return np.asarray(ax.figure.canvas.buffer_rgba()).astype(int)
+
+
+def picture(draw, Z, **options):
+    draw(Z, ax=(ax := new_axes()), **options)
+    return pixels(ax)
+
+
+@pytest.mark.parametrize("orientation", ["top", "bottom", "left", "right"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"no_labels": True, "color_threshold": 3},
+        {"truncate_mode": "lastp", "p": 21},
+        {"truncate_mode": "level", "p": 2, "leaf_rotation": 30, "leaf_font_size": 7},
+        {"truncate_mode": "lastp", "p": 6, "show_contracted": True},
+    ],
+)
+def test_the_picture_is_scipys(orientation, options):
+    ours = picture(agglo.dendrogram, Z, orientation=orientation, **options)
+    theirs = picture(hierarchy.dendrogram, Z, orientation=orientation, **options)
+    # Overlapping marks are blended in another order, which can round a grey level differently.
+    assert abs(ours - theirs).max() <= (1 if options.get("show_contracted") else 0)
+
+
+def test_labels_stay_text():
+    agglo.dendrogram(chain(2), labels=[r"$\nonsense$", "from $1 to $2"], ax=(ax := new_axes()))
+    pixels(ax)  # mathtext would raise here
+    assert [label.get_parse_math() for label in ax.get_xticklabels()] == [False, False]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_deep_flat_tree():
+    Z = hierarchy.linkage(np.zeros((1500, 2)))
+    result = agglo.dendrogram(Z, ax=new_axes(), no_labels=True)
+    assert result["leaves"] == hierarchy.leaves_list(Z).tolist()
+
+
+def test_a_truncated_plot_of_a_million_leaves():
+    ax = new_axes()
+    result = agglo.dendrogram(chain(10**6), 4, "lastp", show_contracted=True, ax=ax)
+    assert result["ivl"] == ["999999", "999998", "999997", "(999997)"]
+    marks = np.asarray(ax.collections[-1].get_offsets())
+    assert len(marks) < 1000
+    assert set(marks[:, 0]) == {35}
+    assert np.diff(np.unique([0, *marks[:, 1], 10**6])).max() < 10**4  # no gap between marks
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "fault"),
+    [
+        ({"orientation": "up"}, ValueError, "orientation"),
+        ({"truncate_mode": "mlab"}, ValueError, "truncation mode"),
+        ({"p": "3"}, TypeError, "number"),
+        ({"labels": ["a"]}, ValueError, "45 leaves, but there are 1 labels"),
+        ({"link_color_func": float}, TypeError, "color string"),
+    ],
+)
+def test_bad_arguments(options, error, fault):
+    with pytest.raises(error, match=fault):
+        agglo.dendrogram(Z, no_plot=True, **options)
+
+
+def test_plot_cuts_describes_fcluster():
+    for Z in assorted(("single", "centroid"), sizes=(2, 20)):
+        ax = new_axes()
+        assert agglo.plot_cuts(Z, ax) is ax
+        (thresholds, counts), (_, sizes) = (line.get_data() for line in ax.lines)
+        assert set(hierarchy.maxdists(Z)) <= set(thresholds)
+        assert list(counts) == [hierarchy.fcluster(Z, t, "distance").max() for t in thresholds]
+        np.testing.assert_allclose(counts * sizes, len(Z) + 1)
+        assert {line.get_drawstyle() for line in ax.lines} == {"steps-post"}
