@@ -95,6 +95,24 @@ def test_only_the_tree_breaks_ties(method, metric):
         assert_array_equal(p[order], expected)
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_a_canonical_tree_gets_one_order(method):
+    for seed in range(10):
+        X, p = points(seed, 100, tied=True), np.random.default_rng(seed).permutation(100)
+        first, second = (
+            agglo.leaves_list(agglo.linkage(data, method, optimal_ordering=True, ties="canonical"))
+            for data in (X, 0.99 * X[p] + 32)
+        )
+        assert_array_equal(X[p][second], X[first])  # equal rows are interchangeable
+
+
+@pytest.mark.parametrize("scale", [2.0**700, 2.0**-700])
+def test_points_at_extreme_scales(scale):
+    X = points(0, 40, tied=False)
+    Z = hierarchy.linkage(X, "ward")
+    assert_array_equal(agglo.optimal_leaf_ordering(Z, scale * X), agglo.optimal_leaf_ordering(Z, X))
+
+
 def test_refusals():
     with pytest.raises(ValueError, match="4 leaves, but `y` describes 3"):
         agglo.optimal_leaf_ordering(chain(4), [1, 2, 3])
