@@ -54,7 +54,6 @@ cdef inline idx block_count(Job job, idx n, idx largest) noexcept nogil:
     return round_up(ceil_div(n, largest), 2 * job.workers) + 1
 
 
-@cython.final
 cdef class NearestFew(Sweep):
     """Fills the lists of all points from one pass over their distances."""
     cdef Lists lists
@@ -88,20 +87,23 @@ cdef class NearestFew(Sweep):
         self.cover(self.columns.ids, a * size, min(n, (a + 1) * size),
                    b * size, min(n, (b + 1) * size), True, thread)
 
+    cdef Lists fill_lists(self, Distances source, idx length):
+        cdef Job job = source.job
+        cdef idx turn, n = source.n
+        self.source, self.columns = source, source.columns_of(NULL, n)
+        self.lists = Lists(job, n, length)
+        self.blocks = block_count(job, n, 512 if source.depth else n)
+        self.block_size = round_up(ceil_div(n, self.blocks), PANEL)
+        cdef idx cost = <idx>(source.cost * self.block_size * self.block_size)
+        with nogil:
+            for turn in range(-1, self.blocks):
+                self.turn = turn
+                job.each(<Work>NearestFew.play, <void*>self,
+                         self.blocks if turn < 0 else self.blocks // 2, cost)
+                job.reach((turn + 1.0) / self.blocks)
+        return self.lists
+
 
 cdef Lists nearest_few(Distances source, idx length):
     cdef NearestFew sweep = NearestFew.__new__(NearestFew)
-    cdef Job job = source.job
-    cdef idx turn, n = source.n
-    sweep.source, sweep.columns = source, source.columns_of(NULL, n)
-    sweep.lists = Lists(job, n, length)
-    sweep.blocks = block_count(job, n, 512 if source.depth else n)
-    sweep.block_size = round_up(ceil_div(n, sweep.blocks), PANEL)
-    cdef idx cost = <idx>(source.cost * sweep.block_size * sweep.block_size)
-    with nogil:
-        for turn in range(-1, sweep.blocks):
-            sweep.turn = turn
-            job.each(<Work>NearestFew.play, <void*>sweep,
-                     sweep.blocks if turn < 0 else sweep.blocks // 2, cost)
-            job.reach((turn + 1.0) / sweep.blocks)
-    return sweep.lists
+    return sweep.fill_lists(source, length)
