@@ -45,4 +45,5 @@ include "drivers/heap.pxi"
 include "drivers/closest.pxi"
 include "drivers/prim.pxi"
 
+include "distances/signatures.pxi"
 include "assembly.pxi"
