@@ -47,3 +47,4 @@ include "drivers/prim.pxi"
 
 include "distances/signatures.pxi"
 include "assembly.pxi"
+include "audit.pxi"
