@@ -19,19 +19,21 @@ cdef enum:
     YIELDS = 2000  # then it sleeps
 cdef double SECONDS_PER_POLL = 0.04  # taking the GIL can cost 5 ms beside a busy Python thread
 
-cdef enum:
-    IDLE
-    POSTED
-    TAKEN
-    DISMISSED
-    GONE
-
-cdef struct Seat:  # a helper thread's mailbox
-    int64_t state
+# A helper thread's mailbox. Work is numbered, and each counter has its own pair of cache lines:
+# between chiplets, every line that changes hands costs 200 ns.
+cdef struct Seat:
+    int64_t posted  # the caller's latest work; DISMISSED at the end
     Work work
     void* owner
-    int thread
-    char padding[2 * CACHE_LINE - 28]
+    int64_t thread
+    char after_posted[2 * CACHE_LINE - 32]
+    int64_t claimed  # the latest work that either thread has begun
+    char after_claimed[2 * CACHE_LINE - 8]
+    int64_t finished  # the latest work that the helper has ended
+    char after_finished[2 * CACHE_LINE - 8]
+
+cdef enum:
+    DISMISSED = -1
 
 
 cdef inline void wait_a_little(idx waited) noexcept nogil:
@@ -46,16 +48,16 @@ cdef inline void wait_a_little(idx waited) noexcept nogil:
 cdef void serve(void* mailbox) noexcept nogil:
     cdef Seat* seat = <Seat*>mailbox
     cdef idx waited = 0
-    cdef int64_t state = IDLE
-    while state != DISMISSED:
-        if state == POSTED and atomic_swap_if(&seat.state, POSTED, TAKEN):
+    cdef int64_t seen = 0, posted = 0
+    while posted != DISMISSED:
+        if posted != seen and atomic_swap_if(&seat.claimed, posted - 1, posted):
             seat.work(seat.owner, seat.thread, seat.thread)
-            atomic_set(&seat.state, IDLE)
+            atomic_set(&seat.finished, posted)
             waited = 0
         wait_a_little(waited)
         waited += 1
-        state = atomic_get(&seat.state)
-    atomic_set(&seat.state, GONE)
+        seen, posted = posted, atomic_get(&seat.posted)
+    atomic_set(&seat.finished, DISMISSED)
 
 
 cdef char* address_of(array) except NULL:
@@ -91,6 +93,7 @@ cdef class Job:
     cdef int64_t next_item, items, cost_each
     cdef char padding[CACHE_LINE]  # every thread reads `failed`, while the caller writes the above
     cdef int64_t failed
+    cdef char more_padding[CACHE_LINE]
 
     def __init__(self, int workers=1, report=None):
         self.set_up(workers, report)
@@ -235,17 +238,18 @@ cdef class Job:
         if parts - 1 > self.seated:
             self.hire(parts - 1)
         for k in range(parts - 1):
-            self.seats[k].work = work
-            self.seats[k].owner = owner
-            atomic_set(&self.seats[k].state, POSTED)
+            seat = &self.seats[k]
+            seat.work, seat.owner = work, owner
+            atomic_set(&seat.posted, seat.posted + 1)
         work(owner, 0, 0)
-        # Take back what has not begun, rather than wait for a thread to get a core.
         for k in range(parts - 1):
             seat = &self.seats[k]
-            if atomic_get(&seat.state) == POSTED and atomic_swap_if(&seat.state, POSTED, IDLE):
-                work(owner, k + 1, 0)
-        for k in range(parts - 1):
-            while atomic_get(&self.seats[k].state) != IDLE:
+            while atomic_get(&seat.finished) != seat.posted:
+                # Take back what has not begun, rather than wait for a thread to get a core.
+                if waited >= SPINS // 4 and atomic_get(&seat.claimed) != seat.posted and (
+                        atomic_swap_if(&seat.claimed, seat.posted - 1, seat.posted)):
+                    work(owner, k + 1, 0)
+                    break
                 wait_a_little(waited)
                 waited += 1
                 if waited > SPINS:
@@ -256,7 +260,7 @@ cdef class Job:
         if self.seats == NULL:
             self.seats = <Seat*>self.take(self.workers, sizeof(Seat))
         while self.seated < helpers:
-            self.seats[self.seated].state = IDLE
+            memset(&self.seats[self.seated], 0, sizeof(Seat))
             self.seats[self.seated].thread = self.seated + 1
             if PyThread_start_new_thread(serve, &self.seats[self.seated]) == -1:
                 raise MemoryError("The system refused to start a thread; pass a lower `workers`.")
@@ -267,9 +271,9 @@ cdef class Job:
         cdef int k
         cdef idx waited = 0
         for k in range(self.seated):
-            atomic_set(&self.seats[k].state, DISMISSED)
+            atomic_set(&self.seats[k].posted, DISMISSED)
         for k in range(self.seated):
-            while atomic_get(&self.seats[k].state) != GONE:
+            while atomic_get(&self.seats[k].finished) != DISMISSED:
                 wait_a_little(waited)
                 waited += 1
         self.seated = 0

@@ -37,6 +37,7 @@ include "numbering.pxi"
 include "spaces/space.pxi"
 include "spaces/lists.pxi"
 include "spaces/row_pool.pxi"
+include "spaces/row_pass.pxi"
 include "spaces/rows.pxi"
 include "spaces/frontier.pxi"
 

@@ -106,7 +106,7 @@ static inline void store(double *p, vec v) { memcpy(p, &v, sizeof v); }
 static inline void fstore(float *p, fvec v) { memcpy(p, &v, sizeof v); }
 
 #ifdef __GNUC__
-#define prefetch(p) __builtin_prefetch(p)
+#define prefetch(p) __builtin_prefetch(p, 0, 2)
 #define popcount __builtin_popcountll
 #define lowest_bit __builtin_ctzll
 #define atomic_get(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)

@@ -12,6 +12,7 @@ cdef struct Columns:  # points laid out for computing distances to them
     slot_t* ids
     double* panels  # feature by feature, PANEL points at a time; only if the source packs
     idx count
+    slot_t lowest, highest  # bounds on the ids
     bint consecutive  # whether ids[k] is ids[0] + k
 
 
@@ -30,6 +31,9 @@ cdef class Distances:
                    double* out, idx stride) noexcept nogil:
         """out[r * stride + k] = d(rows[r], column k). May write on to the end of a panel."""
 
+    cdef void expect(self, idx row, const Columns* columns) noexcept nogil:
+        """Start fetching what fill() will read."""
+
     cdef double pair(self, idx i, idx j) noexcept nogil:
         """The same bits as fill() gives."""
 
@@ -37,7 +41,7 @@ cdef class Distances:
         """Write a point into its lane of a panel."""
 
     cdef Columns new_columns(self, idx capacity) except *:
-        cdef Columns columns = Columns(NULL, NULL, 0, False)
+        cdef Columns columns = Columns(NULL, NULL, 0, 0, self.n, False)
         columns.ids = <slot_t*>self.job.take(capacity, sizeof(slot_t))
         if self.depth:
             columns.panels = self.job.doubles(round_up(capacity, PANEL) * self.depth, 0)
@@ -52,6 +56,8 @@ cdef class Distances:
         """Columns `start`, a multiple of PANEL, up to `stop`."""
         cdef Columns some = columns[0]
         some.ids, some.count = some.ids + start, min(stop, some.count) - start
+        if some.consecutive and some.count > 0:
+            some.lowest, some.highest = some.ids[0], some.ids[some.count - 1]
         if self.depth:
             some.panels += start * self.depth
         return some

@@ -41,9 +41,29 @@ cdef class Given(Distances):
     cdef inline const char* entry(self, idx i, idx j) noexcept nogil:
         return <char*>self.view.buf + (self.row_start[i] + j * self.step)
 
+    cdef void expect(self, idx i, const Columns* columns) noexcept nogil:
+        cdef const slot_t* ids = columns.ids
+        cdef const idx* row_start = self.row_start
+        cdef const char* base = <char*>self.view.buf
+        cdef idx k, step = self.step, first = 0 if self.by_rows else i + 1
+        if columns.count == 0:
+            return
+        if columns.lowest < first:
+            base += i * step
+            for k in range(columns.count):
+                prefetch(base + row_start[ids[k]])
+        elif 0 < (columns.highest - columns.lowest) * step < columns.count * CACHE_LINE:
+            base = self.entry(i, columns.lowest)
+            for k in range((columns.highest - columns.lowest) * step // CACHE_LINE + 1):
+                prefetch(base + k * CACHE_LINE)
+        else:
+            base += row_start[i]
+            for k in range(columns.count):
+                prefetch(base + ids[k] * step)
+
     cdef double pair(self, idx i, idx j) noexcept nogil:
         cdef slot_t row = i, column = j
-        cdef Columns columns = Columns(&column, NULL, 1, False)
+        cdef Columns columns = Columns(&column, NULL, 1, j, j, False)
         cdef double distance
         self.fill(&row, 1, &columns, &distance, 0)
         return distance
@@ -83,13 +103,18 @@ cdef inline void read_row(Given given, const stored* _type, idx i, const Columns
             run = <stored*>given.entry(i, ids[scattered])
             for k in range(columns.count - scattered):
                 out[scattered + k] = scale * run[k]
-    if given.by_rows:
+    if columns.lowest > i or given.by_rows and columns.highest < i:
         for k in range(scattered):
-            out[k] = scale * (<stored*>(base + (row_start[i] + ids[k] * step)))[0] if (
-                ids[k] != i) else 0
-        return
-    # Short and without unpredictable branches, so that many cache misses overlap.
-    for k in range(scattered):
-        j = ids[k]
-        out[k] = scale * (<stored*>(base + (row_start[min(i, j)] + max(i, j) * step)))[0] if (
-            i != j) else 0
+            out[k] = scale * (<stored*>(base + (row_start[i] + ids[k] * step)))[0]
+    elif columns.highest < i:
+        for k in range(scattered):
+            out[k] = scale * (<stored*>(base + (row_start[ids[k]] + i * step)))[0]
+    elif given.by_rows:
+        for k in range(scattered):
+            j = ids[k]
+            out[k] = scale * (<stored*>(base + (row_start[i] + j * step)))[0] if i != j else 0
+    else:
+        for k in range(scattered):
+            j = ids[k]
+            out[k] = scale * (<stored*>(base + (row_start[min(i, j)] + max(i, j) * step)))[0] if (
+                i != j) else 0

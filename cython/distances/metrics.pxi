@@ -331,7 +331,7 @@ cdef class Computed(Distances):
             elif metric == BRAYCURTIS:
                 a[k] = a[k] / b[k]
             elif metric == JENSENSHANNON:
-                a[k] = vsqrt(vmax(splat(0), a[k]) * splat(0.5)) + (eu + ev)
+                a[k] = vsqrt(vmax(splat(0), a[k])) * splat(sqrt(0.5)) + (eu + ev)
             elif metric == HAMMING:
                 a[k] = a[k] / splat(tile.p)
             elif metric >= MATCHING:

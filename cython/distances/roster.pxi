@@ -14,15 +14,18 @@ cdef class Roster:
         for b in range(block_count):
             self.blocks[b].count = 0
 
-    cdef inline void add(self, idx b, idx point) noexcept nogil:
+    cdef inline idx add(self, idx b, idx point) noexcept nogil:
+        """Put a point, higher than all before it, in block b. Returns its place."""
         cdef Columns* block = &self.blocks[b]
         self.source.place(block, block.count, point)
         self.place[point] = b * BLOCK + block.count
+        block.lowest, block.highest = block.ids[0], point
         block.count += 1
         self.count += 1
+        return self.place[point]
 
-    cdef inline void remove(self, idx point) noexcept nogil:
-        """The last column of the point's block takes its place."""
+    cdef inline idx remove(self, idx point) noexcept nogil:
+        """Returns the point's place, which the last column of its block takes."""
         cdef idx place = self.place[point]
         cdef Columns* block = &self.blocks[place // BLOCK]
         block.count -= 1
@@ -30,6 +33,7 @@ cdef class Roster:
         cdef idx last = block.ids[block.count]
         self.source.place(block, place % BLOCK, last)
         self.place[last] = place
+        return place
 
 
 cdef Roster new_roster(Distances source):

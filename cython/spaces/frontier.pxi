@@ -97,6 +97,9 @@ cdef class DenseFrontier(Frontier):
         cdef idx r, k, count, start = 0, offered = 0
         while start < self.row_count and columns.count:
             count = min(<idx>BATCH, self.row_count - start)
+            for r in range(start + (BATCH if start else 0),
+                           min(start + 2 * BATCH, self.row_count) if self.sites > BLOCK else 0):
+                self.source.expect(self.rows[r], columns)
             self.source.block(self.rows + start, count, columns, out, BLOCK, thread)
             for r in range(count if self.row_count > 1 else 0):
                 for k in range(columns.count):

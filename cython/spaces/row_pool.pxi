@@ -6,23 +6,31 @@ cdef enum:
 
 
 cdef inline idx row_stride(idx width) noexcept nogil:
-    """An odd number of cache lines, so that a column does not fall into one cache set."""
-    return round_up(width, 16) + 8
+    """Room for the columns, and a cache line a block for the minima.
+
+    An odd number of lines, so that a column does not fall into one cache set.
+    """
+    return round_up(round_up(width, 16) + 8 * (width // BLOCK), 16) + 8
 
 
-cpdef idx spare_rows(idx n) noexcept:
+cdef inline idx spare_rows(idx n, bint looks_ahead) noexcept:
     """How many single points may hold a row at once."""
-    return 2 * BATCH + n // 100
+    return 2 * BATCH + n // (20 if looks_ahead else 200)
 
 
-cpdef idx pool_doubles(idx n) noexcept:
+cdef idx pool_doubles(idx n, idx spare) noexcept:
     """The most that the rows of n points can take.
 
     With m live clusters, at most min(m, n - m) are unions, and rows are at most 5 m / 4 wide.
     """
-    cdef idx live = n // 2 + spare_rows(n) + 2
-    return min((n + 1) * row_stride(n),
-               live * row_stride(live * DEAD_SHARE // (DEAD_SHARE - 1) + FEWEST_DEAD + 16))
+    cdef idx live = (n + spare) // 2 + 4
+    cdef idx width = live * DEAD_SHARE // (DEAD_SHARE - 1) + FEWEST_DEAD + 48
+    return min((n + 1) * row_stride(n), (live + spare // 2) * row_stride(width))
+
+
+def row_bytes(idx n, idx features):
+    """The most memory that rows_linkage() takes for n points; `features` is 0 if given."""
+    return 8 * (pool_doubles(n, spare_rows(n, features > 0)) + n * (2 * features + 32))
 
 
 @cython.final
@@ -87,10 +95,10 @@ cdef class RowPool:
             new[k] = old[kept[k]]
 
 
-cdef RowPool new_row_pool(Job job, idx n):
+cdef RowPool new_row_pool(Job job, idx n, idx spare):
     cdef RowPool pool = RowPool.__new__(RowPool)
     pool.job, pool.stride = job, row_stride(n)
     pool.row_of = job.slots(4 * n, NOBODY)
     pool.owner, pool.free, pool.origin = pool.row_of + n, pool.row_of + 2 * n, pool.row_of + 3 * n
-    pool.memory = <double*>job.take(pool_doubles(n), sizeof(double))
+    pool.memory = <double*>job.take(pool_doubles(n, spare), sizeof(double))
     return pool

@@ -3,99 +3,74 @@
 # Each union keeps a contiguous row of its distances to all clusters alive at its birth, so the
 # distance of a pair is in the row of the younger one. A row catches up by reading its own column
 # from the rows born since. A single point gets a row from the source only when it is needed.
-# Columns are dealt to the threads in blocks, and a block stays with its thread.
-
-cdef struct Union:
-    double* row
-    slot_t born, column
-
-cdef struct ColumnBlock:
-    Union* unions  # those in this block's columns, oldest first
-    idx union_count
-
-cdef struct Request:  # a row to bring up to date
-    double* row
-    idx column, since
 
 cdef enum:
-    COLUMNS_TO_SHARE = 1200  # narrower rows are done before a second thread could answer
+    MERGES_TO_PATCH = 6  # a row this few merges behind is mended without a pass
+    STALE = -2  # in place of a floor: the row's block minima are not known
+    HOPS = 4  # how far to follow nearest neighbours when guessing which rows will be needed
+
+cdef struct RowState:
+    slot_t since  # how many merges the row has seen
+    slot_t floor  # its block minima are over the slots above this
+    slot_t hint  # the point's nearest single point when the row was made
+    slot_t held_at  # the point's place in `holders`
 
 
 @cython.final
 cdef class Rows(Space):
-    cdef Distances source
+    cdef RowPass sweep
     cdef RowPool pool
     cdef Roster singles  # the points still alone, in the blocks of their columns
     cdef const slot_t* point_of  # by slot: the source's number; the columns are in that order
-    cdef slot_t* column_of  # by point
-    cdef slot_t* since  # by slot: how many merges its row has seen
-    cdef slot_t* slot_at  # by column
-    cdef double* rank_at  # by column: the slot, or -1 if dead, for vector comparisons
-    cdef double* size_at
-    cdef double* bound_at  # by column, for closer(); NULL if nothing is watched
-    cdef ColumnBlock* blocks
-    cdef idx width, block_count
+    cdef slot_t* column_of  # by slot
+    cdef slot_t* slot_of  # by point
+    cdef RowState* states  # by slot
+    cdef slot_t* holders  # the single points that hold a row
+    cdef idx holder_count, spare, next_victim, last_searched
     cdef bint in_slot_order, saw_negative
-    # The single points that hold a row, as a ring, oldest first; some may since have merged.
-    cdef slot_t* holders
-    cdef slot_t* hint  # by slot: its nearest single point when its row was made
-    cdef idx spare, next_holder, last_searched
-    # The pass in hand.
-    cdef slot_t fresh[BATCH]  # points whose rows come from the source
-    cdef double* fresh_rows[BATCH]
-    cdef Request requests[2]  # with two, the rows merge into the second
-    cdef idx fresh_count, request_count, first_block, floor, parts, lows_for
-    cdef double height, low_size, high_size
-    cdef double* lows  # each block's minimum, grouped by the thread that writes it
-    cdef idx lows_stride
-    cdef Item* nearest_single  # by part and fresh row
 
-    cdef inline idx column(self, idx slot) noexcept nogil:
-        return self.column_of[self.point_of[slot]]
+    # The columns.
 
-    cdef inline double* low(self, idx b) noexcept nogil:
-        if self.parts == 1:
-            return self.lows + b
-        return self.lows + <unsigned>b % <unsigned>self.parts * self.lows_stride + (
-            <unsigned>b // <unsigned>self.parts)
-
-    cdef int lay_out(self) except -1 nogil:
+    cdef int lay_out(self, idx width) except -1 nogil:
         """Index the first `width` columns, which are all alive."""
+        cdef Layout* layout = &self.sweep.layout
         cdef idx b, c, k, slot
-        self.block_count = ceil_div(self.width, BLOCK)
-        self.singles.clear(self.block_count)
-        for b in range(self.block_count):
-            self.blocks[b].union_count = 0
-        for c in range(self.width):
-            slot = self.slot_at[c]
-            self.column_of[self.point_of[slot]] = c
-            self.rank_at[c], self.size_at[c] = slot, self.forest.size[slot]
+        self.sweep.arrange(width)
+        self.singles.clear(layout.block_count)
+        for b in range(layout.block_count):
+            layout.blocks[b].union_count = 0
+        for c in range(width):
+            slot = <idx>layout.slot_at[c]
+            self.column_of[slot], self.states[slot].floor = c, STALE
+            layout.size_at[c] = self.forest.size[slot]
             if self.forest.size[slot] == 1:
-                self.singles.add(c // BLOCK, self.point_of[slot])
-                self.job.tick(self.source.depth)
-        for c in range(self.width, round_up(self.width, PANEL)):
-            self.rank_at[c], self.size_at[c] = -1, 1
+                layout.single_columns[self.singles.add(c // BLOCK, self.point_of[slot])] = c
+                self.job.tick(self.sweep.source.depth)
+        for c in range(width, round_up(width, PANEL)):
+            layout.slot_at[c], layout.size_at[c] = -1, 1
         for k in range(self.forest.count):
             slot = self.forest.merges[k].high
             if self.forest.size[slot] and self.forest.node[slot] == self.forest.n + k:
                 self.enrol(slot)
-        self.lows_for = NOBODY
         return 0
 
     cdef inline void enrol(self, idx slot) noexcept nogil:
-        cdef idx column = self.column(slot)
-        cdef ColumnBlock* block = &self.blocks[column // BLOCK]
+        cdef idx column = self.column_of[slot]
+        cdef ColumnBlock* block = &self.sweep.layout.blocks[column // BLOCK]
         block.unions[block.union_count] = Union(
             self.pool.row(slot), self.forest.node[slot] - self.forest.n, column)
         block.union_count += 1
 
     cdef inline void strike(self, idx slot) noexcept nogil:
-        cdef idx column = self.column(slot)
-        cdef ColumnBlock* block = &self.blocks[column // BLOCK]
+        cdef idx column = self.column_of[slot], b = column // BLOCK
+        cdef ColumnBlock* block = &self.sweep.layout.blocks[b]
+        cdef slot_t* columns = self.sweep.layout.single_columns
         cdef idx k = block.union_count - 1
         cdef Union later, current
         if self.forest.size[slot] == 1:
-            self.singles.remove(self.point_of[slot])
+            k = self.singles.remove(self.point_of[slot])
+            columns[k] = columns[b * BLOCK + self.singles.blocks[b].count]
+            self.drop_holder(slot)
             return
         current, block.union_count = block.unions[k], k
         while current.column != column:
@@ -103,222 +78,184 @@ cdef class Rows(Space):
             later, current = current, block.unions[k]
             block.unions[k] = later
 
-    cdef int narrow(self) except -1 nogil:
+    cdef int narrow_if_due(self) except -1 nogil:
+        cdef Layout* layout = &self.sweep.layout
         cdef slot_t* kept = <slot_t*>self.shortlists.items
-        cdef idx c, width = 0
-        for c in range(self.width):
-            if self.rank_at[c] >= 0:
-                kept[width], self.slot_at[width] = c, self.slot_at[c]
-                if self.bound_at:
-                    self.bound_at[width] = self.bound_at[c]
+        cdef idx c, width = 0, dead = layout.width - self.forest.live()
+        if dead < FEWEST_DEAD or dead * DEAD_SHARE < layout.width:
+            return 0
+        for c in range(layout.width):
+            if layout.slot_at[c] >= 0:
+                kept[width], layout.slot_at[width] = c, layout.slot_at[c]
+                if layout.bound_at:
+                    layout.bound_at[width] = layout.bound_at[c]
                 width += 1
-        self.width = width
         self.pool.narrow(kept, width)
-        return self.lay_out()
+        return self.lay_out(width)
 
-    # Which rows to make.
-
-    cdef inline void make_row(self, idx slot, idx keep) noexcept nogil:
-        """Give a single point a row, at the cost of the oldest such row that is not in use."""
-        cdef idx oldest = self.holders[self.next_holder]
-        while oldest != NOBODY and (oldest == keep or self.is_fresh(oldest)):
-            self.next_holder = (self.next_holder + 1) % self.spare
-            oldest = self.holders[self.next_holder]
-        if oldest != NOBODY and self.forest.size[oldest] == 1 and self.pool.holds(oldest):
-            self.pool.release(oldest)
-        self.holders[self.next_holder] = slot
-        self.next_holder = 0 if self.next_holder + 1 == self.spare else self.next_holder + 1
-        self.pool.acquire(slot)
-        self.since[slot], self.hint[slot] = 0, NOBODY
-        self.fresh[self.fresh_count] = self.point_of[slot]
-        self.fresh_rows[self.fresh_count] = self.pool.row(slot)
-        self.fresh_count += 1
-
-    cdef inline bint is_fresh(self, idx slot) noexcept nogil:
-        cdef idx k
-        for k in range(self.fresh_count):
-            if self.fresh[k] == self.point_of[slot]:
-                return True
-        return False
+    # The rows of single points.
 
     cdef inline bint lacks_row(self, idx slot) noexcept nogil:
         return self.forest.size[slot] == 1 and not self.pool.holds(slot)
 
-    cdef void guess_rows(self, idx x, idx y) noexcept nogil:
+    cdef inline void drop_holder(self, idx slot) noexcept nogil:
+        self.holder_count -= 1
+        cdef idx last = self.holders[self.holder_count]
+        self.holders[self.states[slot].held_at] = last
+        self.states[last].held_at = self.states[slot].held_at
+
+    cdef inline void make_room(self, idx x, idx y) noexcept nogil:
+        cdef idx victim
+        while self.holder_count > self.spare - (BATCH if self.looks_ahead else 2):
+            self.next_victim = (self.next_victim + 1) % self.holder_count
+            victim = self.holders[self.next_victim]
+            if victim != x and victim != y:
+                self.drop_holder(victim)
+                self.pool.release(victim)
+
+    cdef inline void make_row(self, idx slot) noexcept nogil:
+        cdef Order* order = &self.sweep.order
+        self.pool.acquire(slot)
+        self.states[slot] = RowState(0, STALE, NOBODY, self.holder_count)
+        self.holders[self.holder_count] = slot
+        self.holder_count += 1
+        order.fresh[order.fresh_count] = self.point_of[slot]
+        order.fresh_rows[order.fresh_count] = self.pool.row(slot)
+        order.fresh_count += 1
+
+    cdef void guess_rows(self) noexcept nogil:
         """Fill the batch with points that will be needed soon: a row costs much less in company."""
-        cdef idx k, c, slot, hops, count = 0
+        cdef idx k, c, slot, hops, count
         cdef slot_t wanted[BATCH]
         cdef double keys[BATCH]
         cdef const double* row
+        cdef Layout* layout = &self.sweep.layout
         for k in range(self.upcoming_count):
             slot, hops = self.upcoming[k], 0
-            while slot != NOBODY and self.pool.holds(slot) and hops < 4:
-                slot, hops = self.hint[slot], hops + 1
-            if slot != NOBODY and self.lacks_row(slot) and self.fresh_count < BATCH - 2:
-                self.make_row(slot, x if self.is_fresh(y) else y)
-        if self.last_searched == NOBODY or not self.pool.holds(self.last_searched) or (
-                self.is_fresh(self.last_searched)):
+            while slot != NOBODY and self.pool.holds(slot) and hops < HOPS:
+                slot, hops = self.states[slot].hint, hops + 1
+            if slot != NOBODY and self.lacks_row(slot) and self.sweep.order.fresh_count < BATCH:
+                self.make_row(slot)
+        # A union that has just reached for one point tends to reach for the next nearest.
+        slot = self.last_searched
+        count = min(-self.sweep.order.fresh_count & TILE_ROWS - 1,
+                    self.spare - BATCH - self.holder_count)
+        if count <= 0 or slot == NOBODY or self.forest.size[slot] == 0 or (
+                not self.pool.holds(slot) or self.states[slot].floor == STALE):
             return
-        # A cluster that has just reached for one point tends to reach for the next nearest.
-        row, count = self.pool.row(self.last_searched), (BATCH - self.fresh_count) % TILE_ROWS
-        if count == 0:
-            return
+        row = self.pool.row(slot)
         for k in range(count):
             keys[k], wanted[k] = INFINITY, NOBODY
-        for c in range(self.width):
-            if row[c] < keys[count - 1] and self.lacks_row(self.slot_at[c]):
-                insert_sorted(keys, wanted, count, self.slot_at[c], row[c])
+        for k in range(layout.block_count):
+            if self.sweep.low(<double*>row, k)[0] < keys[count - 1]:
+                for c in range(k * BLOCK, min((k + 1) * BLOCK, layout.width)):
+                    if layout.slot_at[c] >= 0 and row[c] < keys[count - 1] and self.lacks_row(
+                            <idx>layout.slot_at[c]):
+                        insert_sorted(keys, wanted, count, <idx>layout.slot_at[c], row[c])
         for k in range(count):
             if wanted[k] != NOBODY:
-                self.make_row(wanted[k], x if self.is_fresh(y) else y)
+                self.make_row(wanted[k])
 
-    # One pass over the columns.
+    cdef void take_hints(self) noexcept nogil:
+        cdef idx part, k
+        cdef Item best
+        for k in range(self.sweep.order.fresh_count):
+            best = self.sweep.findings[0].nearest_single[k]
+            for part in range(1, self.sweep.layout.parts):
+                if self.sweep.findings[part].nearest_single[k].key < best.key:
+                    best = self.sweep.findings[part].nearest_single[k]
+            if best.index != NOBODY:
+                self.states[self.slot_of[self.sweep.order.fresh[k]]].hint = self.slot_of[best.index]
 
-    cdef int update(self, idx x, idx y, idx floor) except -1 nogil:
-        """Bring the row of y up to date, merge that of x into it if x is not y, and find `lows`."""
+    # Bringing rows up to date.
+
+    cdef int update(self, idx x, idx y, idx floor, idx first_block) except -1 nogil:
+        """A pass for the row of y, which takes in that of x if they differ."""
+        cdef Order* order = &self.sweep.order
         cdef idx k, slot
-        self.fresh_count, self.request_count, self.floor = 0, 1 + (x != y), floor
-        if not self.pool.holds(x):
-            self.make_row(x, y)
-        if not self.pool.holds(y):
-            self.make_row(y, x)
-        if self.fresh_count and self.looks_ahead:
-            self.guess_rows(x, y)
-        for k in range(self.request_count):
+        order.fresh_count, order.request_count = 0, 1 + (x != y)
+        order.floor, order.first_block = floor, first_block
+        for k in range(order.request_count):
             slot = y if k else x
-            self.requests[k] = Request(self.pool.row(slot), self.column(slot), self.since[slot])
-            self.since[slot] = self.forest.count
-        self.parts = min(self.job.workers, 1 + self.width // COLUMNS_TO_SHARE)
-        if self.fresh_count and self.job.shares(<idx>(self.source.cost * self.width / 4)):
-            self.parts = min(self.job.workers, self.block_count)
-        if self.parts == 1:
-            self.do_part(0, 0)
-        else:
-            self.job.split(<Work>Rows.do_part, <void*>self, self.parts)
-        self.lows_for = y
+            if not self.pool.holds(slot):
+                if not order.fresh_count:
+                    self.make_room(x, y)
+                self.make_row(slot)
+            order.requests[k] = Request(self.pool.row(slot), self.column_of[slot],
+                                        self.states[slot].since)
+            self.states[slot].since = self.forest.count
+        if order.fresh_count and self.looks_ahead:
+            self.guess_rows()
+        self.sweep.run()
+        self.states[y].floor = floor
         if self.looks_ahead:
-            for k in range(self.fresh_count):
-                self.leave_hint(self.slot_at[self.column_of[self.fresh[k]]])
-        return self.job.tick(self.width)
+            self.take_hints()
+        return 0
 
-    cdef void leave_hint(self, idx slot) noexcept nogil:
-        cdef idx part
-        cdef Item best = Item(INFINITY, NOBODY)
-        cdef idx k = 0
-        while self.fresh[k] != self.point_of[slot]:
-            k += 1
-        for part in range(self.parts):
-            if self.nearest_single[part * BATCH + k].key < best.key:
-                best = self.nearest_single[part * BATCH + k]
-        if best.index != NOBODY:
-            self.hint[slot] = self.slot_at[self.column_of[best.index]]
-
-    cdef void do_part(self, idx part, int thread) noexcept nogil:
-        cdef idx k, b = part
-        cdef double* low = self.lows + part * self.lows_stride
-        cdef Request* target = &self.requests[self.request_count - 1]
-        if self.looks_ahead:
-            for k in range(self.fresh_count):
-                self.nearest_single[part * BATCH + k] = Item(INFINITY, NOBODY)
-        while b < self.block_count:
-            low[0] = INFINITY
-            if b >= self.first_block:
-                if self.fresh_count:
-                    self.fetch(b, part, thread)
-                for k in range(self.request_count):
-                    catch_up(&self.requests[k], &self.blocks[b])
-                if self.request_count == 2:
-                    self.combine(b)
-                if target.column // BLOCK == b:
-                    target.row[target.column] = INFINITY
-                low[0] = self.least(target.row, b)
-            b, low = b + self.parts, low + 1
-
-    cdef inline void fetch(self, idx b, idx part, int thread) noexcept nogil:
-        cdef double out[BATCH * BLOCK]
-        cdef const Columns* singles = &self.singles.blocks[b]
-        cdef const slot_t* ids = singles.ids
-        cdef const slot_t* column_of = self.column_of
-        cdef double* row
-        cdef double* distances
-        cdef idx r, k
-        self.source.block(self.fresh, self.fresh_count, singles, out, BLOCK, thread)
-        for r in range(self.fresh_count):
-            row, distances = self.fresh_rows[r], out + r * BLOCK
-            for k in range(singles.count):
-                row[column_of[ids[k]]] = distances[k]
-            if self.looks_ahead and (least_in(distances, singles.count)
-                                     < self.nearest_single[part * BATCH + r].key):
-                for k in range(singles.count):
-                    if distances[k] < self.nearest_single[part * BATCH + r].key and (
-                            ids[k] != self.fresh[r]):
-                        self.nearest_single[part * BATCH + r] = Item(distances[k], ids[k])
-
-    cdef inline void combine(self, idx b) noexcept nogil:
-        cdef const double* a = self.requests[0].row
-        cdef double* row = self.requests[1].row
-        cdef const double* rank_at = self.rank_at
-        cdef const double* size_at = self.size_at
-        cdef vec c = splat(self.height), nx = splat(self.low_size), ny = splat(self.high_size)
-        cdef vec dead = splat(-1), zero = splat(0), alive
-        cdef Method method = self.method
-        cdef idx k = b * BLOCK, end = min(k + BLOCK, self.width)
-        while k < end:
-            # Dead columns hold any bits, and subnormal ones would be slow.
-            alive = load(rank_at + k)
-            store(row + k, updated(method, where_less(dead, alive, load(a + k), zero),
-                                   where_less(dead, alive, load(row + k), zero),
-                                   c, nx, ny, load(size_at + k)))
-            k += LANES
-
-    cdef inline double least(self, const double* row, idx b) noexcept nogil:
-        cdef vec floor = splat(self.floor), far = splat(INFINITY), low = far, other = far
-        cdef const double* rank_at = self.rank_at
-        cdef idx k = b * BLOCK, end = min(k + BLOCK, self.width)
-        while k < end:
-            low = vmin(where_less(floor, load(rank_at + k), load(row + k), far), low)
-            k += LANES
-            other = vmin(where_less(floor, load(rank_at + k), load(row + k), far), other)
-            k += LANES
-        return least_lane(vmin(low, other))
+    cdef inline void patch(self, idx x) noexcept nogil:
+        """Mend the few entries, and their blocks' minima, that the latest merges changed."""
+        cdef double* row = self.pool.row(x)
+        cdef double* low
+        cdef idx k, slot, c
+        cdef double old
+        for k in range(self.states[x].since, self.forest.count):
+            slot = self.forest.merges[k].high
+            if self.forest.size[slot] and self.forest.node[slot] == self.forest.n + k:
+                c = self.column_of[slot]
+                old, row[c] = row[c], self.pool.row(slot)[self.column_of[x]]
+                low = self.sweep.low(row, c // BLOCK)
+                if min(old, row[c]) <= low[0]:
+                    low[0] = -INFINITY
+            c = self.column_of[self.forest.merges[k].low]
+            low = self.sweep.low(row, c // BLOCK)
+            if row[c] <= low[0]:
+                low[0] = -INFINITY
+        self.states[x].since = self.forest.count
 
     # The interface.
 
     cdef int shortlist_row(self, idx x, idx floor, Shortlist* shortlist,
                            bint first_only) except -1 nogil:
-        cdef idx b, k, c
+        cdef const Layout* layout = &self.sweep.layout
+        cdef idx b, k, c, first_block = 0
         cdef unsigned found
         cdef double least = INFINITY
-        if self.forest.live() * DEAD_SHARE <= self.width * (DEAD_SHARE - 1) and (
-                self.width - self.forest.live() >= FEWEST_DEAD):
-            self.narrow()
-        # A point that only looks above itself need not read the scattered half of its row.
-        cdef bint partial = (floor == x and self.in_slot_order and not self.source.depth
-                             and not self.pool.holds(x) and self.column(x) >= BLOCK)
-        if self.lows_for != x or self.floor != floor:
-            self.first_block = self.column(x) // BLOCK if partial else 0
-            self.update(x, x, floor)
-            self.first_block = 0
-        cdef const double* row = self.pool.row(x)
-        for b in range(self.block_count):
-            least = min(least, self.low(b)[0])
+        cdef double* low
+        self.narrow_if_due()
+        if not self.pool.holds(x):
+            # A point that only looks above itself need not read the scattered half of its row.
+            if floor == x and self.in_slot_order and not self.sweep.source.depth:
+                first_block = self.column_of[x] // BLOCK
+            self.update(x, x, floor, first_block)
+        elif self.states[x].floor == floor and (
+                self.forest.count - self.states[x].since <= MERGES_TO_PATCH):
+            self.patch(x)
+        else:
+            self.update(x, x, floor, 0)
+        cdef double* row = self.pool.row(x)
+        for b in range(layout.block_count):
+            low = self.sweep.low(row, b)
+            if low[0] == -INFINITY:
+                low[0] = self.sweep.least(row, b, floor)
+            least = min(least, low[0])
         if least < INFINITY:
             shortlist.best, shortlist.limit = least, self.referee.widen(least)
         cdef vec limit = splat(shortlist.limit), above = splat(floor + 1)
-        for b in range(self.block_count):
-            if self.low(b)[0] > shortlist.limit:
+        for b in range(layout.block_count):
+            if self.sweep.low(row, b)[0] > shortlist.limit:
                 continue
             k = b * BLOCK
-            while k < min((b + 1) * BLOCK, self.width) and not (first_only and shortlist.count):
-                found = lanes_upto(load(row + k), limit) & lanes_upto(above, load(self.rank_at + k))
+            while k < min((b + 1) * BLOCK, layout.width) and not (first_only and shortlist.count):
+                found = lanes_upto(load(row + k), limit) & lanes_upto(above,
+                                                                      load(layout.slot_at + k))
                 while found:
                     c = k + lowest_bit(found)
                     found &= found - 1
-                    self.referee.offer(shortlist, self.slot_at[c], row[c])
+                    self.referee.offer(shortlist, <idx>layout.slot_at[c], row[c])
                 k += LANES
-        if partial:
+        if first_block:
+            self.drop_holder(x)
             self.pool.release(x)
-            self.lows_for = NOBODY
         self.last_searched = x
         return 0
 
@@ -330,22 +267,28 @@ cdef class Rows(Space):
         restart(shortlist)
         self.shortlist_row(x, floor, shortlist, self.in_slot_order)
         if predecessor != NOBODY:
-            self.referee.offer(shortlist, predecessor, self.pool.row(x)[self.column(predecessor)])
+            self.referee.offer(shortlist, predecessor,
+                               self.pool.row(x)[self.column_of[predecessor]])
         found[0] = self.referee.choose(x, shortlist, predecessor)
         return 0
 
     cdef int merge(self, idx x, idx y, double height) except -1 nogil:
-        self.height, self.low_size, self.high_size = height, self.forest.size[x], self.forest.size[y]
-        self.rank_at[self.column(x)] = -1
+        cdef Layout* layout = &self.sweep.layout
+        self.narrow_if_due()
+        self.sweep.order.height = height
+        self.sweep.order.low_size = self.forest.size[x]
+        self.sweep.order.high_size = self.forest.size[y]
+        layout.slot_at[self.column_of[x]] = -1
         # The heap asks next for the union's nearest above, the other drivers for its nearest.
-        self.update(x, y, y if self.bound_at else NOBODY)
+        self.update(x, y, y if layout.bound_at else NOBODY, 0)
         self.strike(x)
         self.strike(y)
         self.pool.release(x)
         self.forest.join(x, y, height)
         self.enrol(y)
-        self.since[y], self.size_at[self.column(y)] = self.forest.count, self.forest.size[y]
-        self.hint[y], self.last_searched = NOBODY, y
+        self.states[y].since, self.states[y].hint = self.forest.count, NOBODY
+        layout.size_at[self.column_of[y]] = self.forest.size[y]
+        self.last_searched = y
         self.saw_negative |= height < 0
         if self.saw_negative and is_geometric(self.method):
             self.refuse_nan(y)
@@ -355,8 +298,8 @@ cdef class Rows(Space):
         """Only a negative distance can put a negative number under the root of an update."""
         cdef const double* row = self.pool.row(y)
         cdef idx c
-        for c in range(self.width):
-            if self.rank_at[c] >= 0 and row[c] != row[c]:
+        for c in range(self.sweep.layout.width):
+            if self.sweep.layout.slot_at[c] >= 0 and row[c] != row[c]:
                 with gil:
                     raise ValueError(
                         "These distances would give a NaN height: some are negative, and the "
@@ -368,53 +311,46 @@ cdef class Rows(Space):
         if self.forest.node[x] > self.forest.node[y]:
             x, y = y, x
         if self.forest.size[y] == 1:
-            return self.source.pair(self.point_of[x], self.point_of[y])
-        return self.pool.row(y)[self.column(x)]
+            return self.sweep.source.pair(self.point_of[x], self.point_of[y])
+        return self.pool.row(y)[self.column_of[x]]
 
     cdef int first_neighbours(self, Item* nearest) except -1:
+        cdef Distances source = self.sweep.source
         cdef idx x
-        cdef NearestAbove sweep
+        cdef NearestAbove above
         cdef Lists lists
-        self.job.stage(0.4 if self.source.depth else 0.1)
+        self.job.stage(0.4 if source.depth else 0.1)
         if self.in_slot_order:
-            sweep = NearestAbove.__new__(NearestAbove)
-            sweep.nearest = nearest
-            sweep.each_pair(self.source)
+            above = NearestAbove.__new__(NearestAbove)
+            above.nearest = nearest
+            above.each_pair(source)
         else:
-            lists = nearest_few(self.source, 1)
+            lists = nearest_few(source, 1)
             for x in range(self.forest.n):
                 nearest[x].key = lists.bounds[self.point_of[x]]
         self.job.stage(1)
         if not self.referee.canonical:
-            self.bound_at = self.job.doubles(self.forest.n + PANEL, -INFINITY)
+            self.sweep.layout.bound_at = self.job.doubles(self.forest.n + PANEL, -INFINITY)
         return 0
 
     cdef void watch(self, idx z, double bound) noexcept nogil:
-        self.bound_at[self.column(z)] = bound
+        self.sweep.layout.bound_at[self.column_of[z]] = bound
 
     cdef idx closer(self, idx y, Item* found) except -1 nogil:
         cdef const double* row = self.pool.row(y)
-        cdef idx c, k = 0, count = 0, end = self.column(y)
+        cdef idx b, c, k, count = 0, end = self.column_of[y]
         cdef unsigned below
-        while k < end:
-            below = ~lanes_upto(load(self.bound_at + k), load(row + k)) & lanes_upto(
-                splat(0), load(self.rank_at + k))
-            while below:
-                c = k + lowest_bit(below)
-                below &= below - 1
-                found[count] = Item(row[c], self.slot_at[c])
-                count += c < end
-            k += LANES
+        for b in range(ceil_div(end, BLOCK)):
+            k = b * BLOCK if self.sweep.undercuts(b) else end
+            while k < min(end, (b + 1) * BLOCK):
+                below = self.sweep.undercut_lanes(row, k)
+                while below:
+                    c = k + lowest_bit(below)
+                    below &= below - 1
+                    found[count] = Item(row[c], <idx>self.sweep.layout.slot_at[c])
+                    count += c < end
+                k += LANES
         return count
-
-
-cdef inline void catch_up(const Request* request, const ColumnBlock* block) noexcept nogil:
-    cdef const Union* unions = block.unions
-    cdef double* row = request.row
-    cdef idx k = block.union_count - 1, column = request.column, since = request.since
-    while k >= 0 and unions[k].born >= since:
-        row[unions[k].column] = unions[k].row[column]
-        k -= 1
 
 
 cdef Rows new_rows(Distances source, Forest forest, Referee referee, Method method,
@@ -424,26 +360,31 @@ cdef Rows new_rows(Distances source, Forest forest, Referee referee, Method meth
     cdef Job job = source.job
     cdef idx k, n = source.n, block_count = ceil_div(n, BLOCK)
     rows.attach(forest, referee, method, 1)
-    rows.source, rows.width, rows.in_slot_order = source, n, point_of == NULL
-    rows.point_of = point_of if point_of else job.slots(n, 0, 1)
-    rows.pool, rows.singles = new_row_pool(job, n), new_roster(source)
-    rows.column_of = <slot_t*>job.take(4 * n, sizeof(slot_t))
-    rows.since, rows.slot_at = rows.column_of + n, rows.column_of + 2 * n
-    rows.hint = rows.column_of + 3 * n
-    rows.rank_at = <double*>job.take(n + PANEL, sizeof(double))
-    rows.size_at = <double*>job.take(n + PANEL, sizeof(double))
-    rows.blocks = <ColumnBlock*>job.take(block_count, sizeof(ColumnBlock))
-    cdef Union* unions = <Union*>job.take(n, sizeof(Union))
-    for k in range(block_count):
-        rows.blocks[k].unions = unions + k * BLOCK
-    rows.lows_stride = round_up(block_count, 16)
-    rows.lows = <double*>job.take(job.workers * rows.lows_stride, sizeof(double))
-    rows.spare, rows.last_searched = spare_rows(n), NOBODY
-    rows.holders = job.slots(rows.spare, NOBODY)
     # Points that fit in L2 are read about as fast for one row as for several.
     rows.looks_ahead = n * source.depth > 1 << 16
-    rows.nearest_single = <Item*>job.take(job.workers * BATCH, sizeof(Item))
+    rows.spare, rows.last_searched = spare_rows(n, rows.looks_ahead), NOBODY
+    rows.pool, rows.singles = new_row_pool(job, n, rows.spare), new_roster(source)
+    rows.in_slot_order = point_of == NULL
+    rows.point_of = point_of if point_of else job.slots(n, 0, 1)
+    rows.column_of = <slot_t*>job.take(2 * n + rows.spare, sizeof(slot_t))
+    rows.slot_of, rows.holders = rows.column_of + n, rows.column_of + 2 * n
+    rows.states = <RowState*>job.take(n, sizeof(RowState))
+
+    rows.sweep = RowPass.__new__(RowPass)
+    rows.sweep.source = source
+    rows.sweep.findings = <Findings*>job.take(job.workers, sizeof(Findings))
+    cdef Layout* layout = &rows.sweep.layout
+    layout.method, layout.hints, layout.singles = method, rows.looks_ahead, rows.singles.blocks
+    layout.single_columns = <slot_t*>job.take(n, sizeof(slot_t))
+    layout.low_at = <slot_t*>job.take(3 * block_count, sizeof(slot_t))
+    layout.part_of, layout.next_block = layout.low_at + block_count, layout.low_at + 2 * block_count
+    layout.slot_at = <double*>job.take(n + PANEL, sizeof(double))
+    layout.size_at = <double*>job.take(n + PANEL, sizeof(double))
+    layout.blocks = <ColumnBlock*>job.take(block_count, sizeof(ColumnBlock))
+    cdef Union* unions = <Union*>job.take(n, sizeof(Union))
+    for k in range(block_count):
+        layout.blocks[k].unions = unions + k * BLOCK
     for k in range(n):
-        rows.slot_at[rows.point_of[k]] = k
-    rows.lay_out()
+        layout.slot_at[rows.point_of[k]] = rows.slot_of[rows.point_of[k]] = k
+    rows.lay_out(n)
     return rows

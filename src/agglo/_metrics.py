@@ -109,7 +109,7 @@ def _mahalanobis(name: str, X: Floats, VI: Any = None) -> Prepared:
 def _jensenshannon(name: str, X: Floats) -> Prepared:
     sums = X.cumsum(axis=1)[:, -1:] if X.size else np.zeros((len(X), 1))  # left to right
     undefined = (X < 0).any(axis=1) | (sums[:, 0] == 0)
-    shares = np.where(undefined[:, None], 0, X / sums)
+    shares = np.where(undefined[:, None], 0, X * (1 / sums))
     return Prepared(shares, name, offsets=np.where(undefined, np.inf, 0 * sums[:, 0]))
 
 
