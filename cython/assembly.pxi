@@ -30,6 +30,59 @@ cpdef rows_linkage(Distances source, str method, Referee referee, order=None, la
     return linkage_matrix(forest, referee, rule, slots_of(labels))
 
 
+def summary_linkage(Computed source, str method, Referee referee, Twins twins, labels=None,
+                    screening=None, remote=None):
+    """Any method but single, in O(n d) memory.
+
+    With `screening`, (origin, largest) as for Screen.attach(), the search is by products, and
+    otherwise by boxes. `referee` gives the tolerance, which under SciPy's ties must cover all
+    rounding. Centroid and median by products raise TieMet if SciPy's choice is ever in doubt.
+    """
+    cdef Method rule = METHODS[method]
+    cdef Job job = source.job
+    cdef Forest forest = new_forest(job, source.n)
+    cdef bint by_members = source.metric == EUCLIDEAN and not is_geometric(rule)
+    cdef bint by_heap = not (is_reducible(rule) or referee.canonical or screening)
+    cdef bint by_rounds = is_reducible(rule) and referee.canonical and not by_members
+    cdef SummarySpace space = Products() if screening else Members() if by_members else Boxes()
+    if not referee.canonical:
+        # A maximum has no rounding to replay.
+        referee = EXACTLY if rule == COMPLETE else Replay(forest, source, twins, rule,
+                                                          referee.rtol, referee.atol)
+    cdef idx mark = job.mark()
+    space.attach(forest, referee, rule, job.workers if by_rounds else 1)
+    space.summaries = Summaries(source, forest, rule)
+    if by_members:
+        (<Members>space).list_members(source)
+
+    # Equal points first, in a way that suits the driver.
+    if referee.canonical:
+        merge_in_rank_order(space, twins)
+    elif is_reducible(rule):
+        space.repeats = Repeats(job, twins, source.n)
+    elif by_heap:
+        (<Boxes>space).twins, (<Boxes>space).watched = twins, True
+    else:
+        merge_in_heap_order(space, twins)
+
+    if screening:
+        (<Products>space).screen = ListScreen()
+        (<Products>space).screen.attach(space.summaries, <double*>address_of(screening[0]),
+                                        screening[1])
+        (<Products>space).screen.remote = remote
+    space.build()
+    if by_rounds:
+        run_rounds(space)
+    elif is_reducible(rule):
+        run_chain(space)
+    elif by_heap:
+        run_heap(space)
+    else:
+        run_closest(space, not referee.canonical)
+    job.release(mark)
+    return linkage_matrix(forest, referee, rule, slots_of(labels))
+
+
 cpdef Frontier dense_frontier(Distances source):
     cdef DenseFrontier frontier = DenseFrontier.__new__(DenseFrontier)
     frontier.job, frontier.source, frontier.sites = source.job, source, source.n

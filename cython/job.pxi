@@ -76,7 +76,7 @@ cdef class Job:
     close() ends the threads and frees the memory; nothing built on the job works after that.
 
     Code that cannot raise calls fail(), and leaves long loops when halted() says so. The next
-    tick(), each() or split() on the calling thread raises the error.
+    tick() or each() on the calling thread raises the error.
     """
     cdef readonly int workers
     cdef object report, error
@@ -212,17 +212,22 @@ cdef class Job:
     cdef inline bint shares(self, idx cost) noexcept nogil:
         return self.workers > 1 and cost > COST_TO_SHARE
 
-    cdef int each(self, Work work, void* owner, idx items, idx cost_each) except -1 nogil:
+    cdef inline int each(self, Work work, void* owner, idx items, idx cost_each) except -1 nogil:
         """Do every item, on whichever thread is free. Items above 50 ms must ask halted()."""
+        self.attempt(work, owner, items, cost_each)
+        return self.tick(0)
+
+    cdef void attempt(self, Work work, void* owner, idx items, idx cost_each) noexcept nogil:
+        """each(), but leaves any error to the next tick()."""
         cdef idx item
         if items > 1 and self.shares(items * cost_each):
             self.work, self.owner, self.next_item, self.items = work, owner, 0, items
             self.cost_each = cost_each
-            return self.split(<Work>Job.drain, <void*>self, <int>min(self.workers, items))
+            self.split(<Work>Job.drain, <void*>self, <int>min(self.workers, items))
+            return
         for item in range(items):
-            work(owner, item, 0)
-            self.tick(cost_each)
-        return 0
+            if not self.halted(0, cost_each):
+                work(owner, item, 0)
 
     cdef void drain(self, idx _part, int thread) noexcept nogil:
         cdef idx item = atomic_add(&self.next_item, 1)
@@ -230,13 +235,13 @@ cdef class Job:
             self.work(self.owner, item, thread)
             item = atomic_add(&self.next_item, 1)
 
-    cdef int split(self, Work work, void* owner, int parts) except -1 nogil:
+    cdef void split(self, Work work, void* owner, int parts) noexcept nogil:
         """Do parts <= workers items: item k on thread k if it is awake, to keep caches warm."""
         cdef int k
         cdef idx waited = 0
         cdef Seat* seat
-        if parts - 1 > self.seated:
-            self.hire(parts - 1)
+        if parts - 1 > self.seated and not self.hire(parts - 1):
+            return
         for k in range(parts - 1):
             seat = &self.seats[k]
             seat.work, seat.owner = work, owner
@@ -254,18 +259,20 @@ cdef class Job:
                 waited += 1
                 if waited > SPINS:
                     self.poll()
-        return self.tick(0)
 
-    cdef int hire(self, int helpers) except -1 with gil:
-        if self.seats == NULL:
-            self.seats = <Seat*>self.take(self.workers, sizeof(Seat))
-        while self.seated < helpers:
-            memset(&self.seats[self.seated], 0, sizeof(Seat))
-            self.seats[self.seated].thread = self.seated + 1
-            if PyThread_start_new_thread(serve, &self.seats[self.seated]) == -1:
-                raise MemoryError("The system refused to start a thread; pass a lower `workers`.")
-            self.seated += 1
-        return 0
+    cdef bint hire(self, int helpers) noexcept with gil:
+        try:
+            if self.seats == NULL:
+                self.seats = <Seat*>self.take(self.workers, sizeof(Seat))
+            while self.seated < helpers:
+                memset(&self.seats[self.seated], 0, sizeof(Seat))
+                self.seats[self.seated].thread = self.seated + 1
+                if PyThread_start_new_thread(serve, &self.seats[self.seated]) == -1:
+                    raise MemoryError("The system refused to start a thread; lower `workers`.")
+                self.seated += 1
+        except MemoryError as error:
+            self.fail(error)
+        return self.seated >= helpers
 
     cdef void dismiss(self) noexcept nogil:
         cdef int k

@@ -97,6 +97,22 @@ static inline vec vmax(vec a, vec b) { return where_less(b, a, a, b); }
 #define multiply_add(a, b, c) ((a) * (b) + (c))
 #endif
 
+#if LANES == 8
+#define keep_lanes(bits, v) _mm512_mask_blend_pd(bits, _mm512_set1_pd(INFINITY), v)
+#elif LANES == 1
+#define keep_lanes(bits, v) ((bits) & 1 ? (v) : INFINITY)
+#else
+static inline vec keep_lanes(unsigned bits, vec v) {
+    const vec_bits each = {1, 2,
+#if LANES == 4
+                           4, 8
+#endif
+    };
+    vec_bits kept = (each & bits) == each;
+    return (vec)((kept & (vec_bits)v) | (~kept & (vec_bits)(INFINITY - (vec){0})));
+}
+#endif
+
 static inline vec splat(double x) { return x - (vec){0}; }
 static inline double first_lane(vec v) { double x; memcpy(&x, &v, sizeof x); return x; }
 static inline fvec fsplat(float x) { return x - (fvec){0}; }

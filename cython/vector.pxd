@@ -22,6 +22,7 @@ cdef extern from "vector.h" nogil:
     vec vmax(vec a, vec b)  # likewise
     vec where_less(vec a, vec b, vec yes, vec no)
     vec where_unequal(vec a, vec b, vec yes)  # 0 elsewhere
+    vec keep_lanes(unsigned bits, vec v)  # infinity where bit k is clear
     double first_lane(vec v)
     unsigned lanes_upto(vec a, vec b)  # bit k is set where a[k] <= b[k]
 
@@ -54,6 +55,17 @@ cdef inline double least_lane(vec v) noexcept nogil:
     while half:
         for k in range(half):
             lanes[k] = min(lanes[k], lanes[k + half])
+        half //= 2
+    return lanes[0]
+
+
+cdef inline float lane_sum(fvec v) noexcept nogil:
+    cdef float lanes[FLANES]
+    cdef int k, half = FLANES // 2
+    fstore(lanes, v)
+    while half:
+        for k in range(half):
+            lanes[k] += lanes[k + half]
         half //= 2
     return lanes[0]
 

@@ -8,6 +8,7 @@ cdef class Called(Distances):
 
     def __init__(self, Job job, function, idx n):
         self.job, self.function, self.n, self.cost, self.checked = job, function, n, 5000, True
+        self.largest = DBL_MAX / 2  # single linkage only compares, and the others rescale
 
     cdef void fill(self, const slot_t* rows, idx count, const Columns* columns,
                    double* out, idx stride) noexcept nogil:

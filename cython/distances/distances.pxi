@@ -26,6 +26,10 @@ cdef class Distances:
     cdef idx depth  # doubles that a point takes in a panel; 0 if nothing is packed
     cdef double cost  # rough nanoseconds a pair
     cdef public bint checked  # whether to raise DistanceOutOfRange
+    cdef double largest
+
+    def __cinit__(self):
+        self.largest = LARGEST_DISTANCE
 
     cdef void fill(self, const slot_t* rows, idx count, const Columns* columns,
                    double* out, idx stride) noexcept nogil:
@@ -89,10 +93,10 @@ cdef class Distances:
             total = total + vabs(load(row + k))
             more = more + vabs(load(row + k + LANES))
             k += PANEL
-        if lanes_upto(total + more, splat(LARGEST_DISTANCE)) != (1 << LANES) - 1:
+        if lanes_upto(total + more, splat(self.largest)) != (1 << LANES) - 1:
             k = 0
         while k < columns.count:
-            if not fabs(row[k]) <= LARGEST_DISTANCE:
+            if not fabs(row[k]) <= self.largest:
                 if columns.ids[k] != point:
                     self.refuse(point, columns.ids[k], row[k])
                     return False

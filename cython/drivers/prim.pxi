@@ -51,7 +51,7 @@ cdef int run_prim(Frontier frontier, Forest forest, Referee referee, const slot_
                 frontier.reach[site] = -INFINITY
                 frontier.leave(site)
             if first_visit and listed:
-                offer_list(frontier, frontier.lists, site)
+                frontier.offer_list(site)
                 waiting.lower(site, frontier.lists.bounds[site])
             elif first_visit:
                 batch[0].index = site
@@ -69,11 +69,3 @@ cdef idx take_due(MinTree waiting, double limit, idx fewest, Item* batch) noexce
         waiting.assign(site, INFINITY)
         count += 1
     return count
-
-
-cdef inline void offer_list(Frontier frontier, Lists lists, idx site) noexcept nogil:
-    cdef idx k, other
-    for k in range(site * lists.length, (site + 1) * lists.length):
-        other = lists.slots[k]
-        if other != NOBODY and lists.keys[k] < frontier.reach[other]:
-            frontier.offer(other, frontier.listed_distance(site, other, lists.keys[k]))

@@ -23,6 +23,14 @@ cdef class Frontier:
             self.reach[site] = distance
             self.queue.lower(self.head[site], distance)
 
+    @cython.final
+    cdef inline void offer_list(self, idx site) noexcept nogil:
+        cdef idx k, other
+        for k in range(site * self.lists.length, (site + 1) * self.lists.length):
+            other = self.lists.slots[k]
+            if other != NOBODY and self.lists.keys[k] < self.reach[other]:
+                self.offer(other, self.listed_distance(site, other, self.lists.keys[k]))
+
     cdef int begin(self) except -1:
         """Fill the lists."""
 

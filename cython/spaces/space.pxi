@@ -41,6 +41,9 @@ cdef class Space:
     cdef int merge(self, idx x, idx y, double height) except -1 nogil:
         """Join slots x < y, in the forest too."""
 
+    cdef int nearest_of_all(self, slot_t* slots, idx count, Item* found) except -1 nogil:
+        """For the rounds: nearest() of each slot, in parallel. May reorder the slots."""
+
     # For the heap and the closest-pair drivers.
 
     cdef double distance(self, idx x, idx y) noexcept nogil:

@@ -5,9 +5,10 @@ from typing import Any, Literal, Protocol
 from numpy.typing import ArrayLike
 
 from ._arrays import Floats
+from ._cluster import cluster
 from ._inputs import Source, read_input
 from ._metrics import Metric, MetricLike
-from ._plan import GEOMETRIC, cluster, is_canonical
+from ._plan import GEOMETRIC, is_canonical
 from ._points import Points
 from ._resources import Progress, reporting, thread_count
 from ._simd import kernels

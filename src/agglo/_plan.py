@@ -1,21 +1,23 @@
-"""Chooses the driver, the space and the referee for a request, and runs them."""
+"""Chooses how a request is served. Only its method, metric, size and tie rule count, never the
+machine, so the same input always takes the same path."""
 
-from dataclasses import replace
+from typing import Literal
 
-import numpy as np
-
-from ._arrays import Floats, Slots, take_rows
-from ._distance_ranks import rank_by_distances
-from ._given import GivenDistances
 from ._inputs import Source
 from ._points import Points
-from ._ranks import equal_rows, rank_points
-from ._resources import Report, require_memory
-from ._simd import kernels
-from ._ties import canonical_referee
+
+Space = Literal["rows", "boxes", "products"]
 
 GEOMETRIC = ("ward", "centroid", "median")
 MOST_POINTS_FOR_SCIPY_TIES = 50_000  # SciPy itself needs 20 GB here
+LINEAR_MEMORY = (
+    "single with any metric; ward, centroid and median; average and weighted with cosine, "
+    "correlation or sqeuclidean; complete and average with euclidean at up to 10 features"
+)
+
+_FEWEST_POINTS_FOR_BOXES = 600
+_FEWEST_POINTS_FOR_PRODUCTS = 2000
+_MOST_FEATURES_FOR_MEMBERS = 10
 
 
 def is_canonical(source: Source, ties: str) -> bool:
@@ -26,30 +28,33 @@ def is_canonical(source: Source, ties: str) -> bool:
     return ties == "canonical"
 
 
-def cluster(
-    source: Source, method: str, canonical: bool, threads: int, report: Report | None
-) -> Floats:
-    referee = canonical_referee(source) if canonical else kernels.Referee(False)
-    with kernels.Job(threads, report) as job:
-        order = None
-        if isinstance(source, Points):
-            source = source.in_safe_range()
-            if canonical:
-                order = rank_points(job, source.X).order
-                source = replace(source, X=take_rows(source.X, order))
-            distances = source.open(job)
-            if method == "single":
-                Z = kernels.single_linkage(kernels.dense_frontier(distances), source.n, referee, None, None, order)
-            else:
-                Z = kernels.rows_linkage(distances, method, referee, None, order)
-        else:
-            distances = source.open(job)
-            if canonical:
-                order = rank_by_distances(distances)
-            if method == "single":
-                heads = None if order is None else np.argsort(order).astype(np.int32)
-                Z = kernels.single_linkage(kernels.dense_frontier(distances), source.n, referee, heads, None, order)
-            else:
-                Z = kernels.rows_linkage(distances, method, referee, order, order)
-    Z[:, 2] = np.ldexp(Z[:, 2], -source.exponent)
-    return Z
+def possible_spaces(source: Source, method: str) -> set[Space]:
+    """The spaces that give the right tree, at whatever speed."""
+    if not isinstance(source, Points) or callable(source.metric) or not source.X.shape[1]:
+        return {"rows"}
+    prepared = source.prepared
+    formula = prepared.formula if prepared.weights is None else "weighted " + prepared.formula
+    if method == "single" and formula == "cosine":
+        return {"rows", "products"}
+    if (
+        (method == "single" and formula in ("euclidean", "sqeuclidean"))
+        or (method in GEOMETRIC and formula == "euclidean")
+        or (method in ("average", "weighted") and formula in ("cosine", "sqeuclidean"))
+    ):
+        return {"rows", "boxes", "products"}
+    if method in ("complete", "average") and formula == "euclidean":
+        return {"rows", "boxes"}
+    return {"rows"}
+
+
+def choose_space(source: Source, method: str) -> Space:
+    possible = possible_spaces(source, method)
+    if not isinstance(source, Points) or possible == {"rows"}:
+        return "rows"
+    n, features = source.X.shape
+    if "products" not in possible:
+        few = features <= _MOST_FEATURES_FOR_MEMBERS
+        return "boxes" if few and n >= 2000 * features else "rows"
+    if "boxes" in possible and n >= _FEWEST_POINTS_FOR_BOXES and n >= 8 * 2**features:
+        return "boxes"
+    return "products" if n >= _FEWEST_POINTS_FOR_PRODUCTS else "rows"

@@ -9,7 +9,15 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Floats, as_floats, first_non_finite, largest_magnitude, row_chunks
+from ._arrays import (
+    Floats,
+    Slots,
+    as_floats,
+    first_non_finite,
+    largest_magnitude,
+    row_chunks,
+    take_rows,
+)
 from ._given import absolute_noise
 from ._metrics import Metric, MetricLike, Prepared, named_metric, open_callable
 from ._resources import require_memory, stack_level
@@ -45,6 +53,16 @@ class Points:
         if callable(self.metric):
             return open_callable(job, self.X, self.metric, self.kwargs)
         return self.prepared.open(job)
+
+    def reordered(self, order: Slots) -> "Points":
+        return replace(self, X=take_rows(self.X, order))
+
+    def undefined_distance(self, i: int, j: int, distance: float) -> ValueError:
+        name = "metric function" if callable(self.metric) else f"{self.metric.name} metric"
+        return ValueError(
+            f"The {name} gives {distance} between rows {i} and {j}, but clustering needs finite "
+            "values that can be squared. Check those rows and the metric's parameters."
+        )
 
     def in_safe_range(self) -> "Points":
         """The points times a power of two, which is exact, if they would overflow or underflow."""

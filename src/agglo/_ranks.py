@@ -19,6 +19,12 @@ class Classes(NamedTuple):
     starts: NDArray[np.uint8]  # by place in the order: whether a class begins there
     count: int  # type: ignore[assignment]
 
+    def firsts(self) -> Slots:
+        return self.order[self.starts.view(bool)]
+
+    def twins(self, job: "kernels.Job") -> "kernels.Twins":
+        return kernels.Twins(job, self.order, self.starts)
+
 
 def one_class(n: int) -> Classes:
     starts = np.zeros(n, np.uint8)

@@ -1,15 +1,19 @@
-"""The tolerance within which canonical ties count two distances as equal."""
+"""The tolerances within which two distances count as tied."""
 
 import math
 import sys
 
 from ._inputs import Source
+from ._metrics import Prepared
 from ._points import Points
 from ._simd import kernels
 
 # A change of unit or origin rounds each coordinate by 1.1e-16 of its size. That stays below this
 # share of a distance while coordinates are at most about 100,000 times the distance.
 RELATIVE_TOLERANCE = 1e-10
+# SciPy's updates round a few times for each level of the tree, by 1.1e-16 each time. This covers
+# thousands of roundings in one direction, and millions in random ones.
+_REPLAY_TOLERANCE = 2e-12
 
 
 def canonical_referee(source: Source) -> "kernels.Referee":
@@ -22,3 +26,14 @@ def canonical_referee(source: Source) -> "kernels.Referee":
         absolute = noise * (source.metric.name in ("cosine", "correlation"))
         on_square = noise * (source.metric.name == "jensenshannon")
     return kernels.Referee(True, RELATIVE_TOLERANCE, absolute, on_square)
+
+
+def cosine_error(prepared: Prepared) -> float:
+    """The most by which rounding can move the difference of two of SciPy's cosine distances."""
+    features: int = prepared.points.shape[1]
+    return (features + 8) * sys.float_info.epsilon * (prepared.formula == "cosine")
+
+
+def replaying_referee(prepared: Prepared) -> "kernels.Referee":
+    """Within this tolerance, SciPy's order of two distances may differ from the summaries'."""
+    return kernels.Referee(False, _REPLAY_TOLERANCE, cosine_error(prepared))

@@ -1,0 +1,295 @@
+# A k-d tree with 16 children a node, so that one vector pass tests them all.
+#
+# A node is a few rows of 16 numbers, one for each child. Every row of a parent is the minimum of
+# the child's row, so maxima are stored negated. A leaf has no upper corner, and NaN where empty.
+
+cdef enum:
+    MINUS_SLOT = 0  # the rows; the lower corner follows, then the negated upper corner
+    TRAIT = 1  # minus the share under ward, otherwise the spread
+    MINUS_BOUND = 2  # the key within which a slot is watched
+    BUILT_BY_ONE_THREAD = 4096  # points whose coordinates stay in L2
+    AXIS_SAMPLE = 12
+
+cdef struct Branch:
+    double key
+    slot_t level, node
+
+cdef struct Walk:  # a search outwards from one entry
+    const double* centre
+    double slack  # how far the true centre may be from it, in each coordinate
+    double share, spread, floor
+    bint watching  # compare keys with each entry's own bound, and look below `floor`
+    idx level, lane  # the next ancestor to open, and the child of it that is done
+    idx depth
+    Branch stack[MOST_LEVELS * BRANCHES]
+    # The latest node: lower bounds on the keys to its children, and which of them are in reach.
+    double keys[BRANCHES]
+    const double* minus_slots
+    unsigned lanes
+
+
+@cython.final
+cdef class BoxTree:
+    cdef Job job
+    cdef const double* centres  # by slot, read by build() and put()
+    cdef const double* traits  # by slot, or NULL
+    cdef const double* bounds  # by slot, or NULL
+    cdef bint by_share
+    cdef double scale  # from a sum to a key, if not by_share
+    cdef idx features, corner, count, top
+    cdef double* levels[MOST_LEVELS]
+    cdef slot_t* place  # by slot
+    cdef Item* items  # the slots to build from, in `index`; afterwards in tree order
+    cdef idx span
+    cdef slot_t* dirty  # leaves whose ancestors are out of date
+    cdef unsigned char* is_dirty
+    cdef idx dirty_count
+
+    cdef int allocate(self, Job job, idx n, idx features) except -1:
+        cdef idx level = 0, nodes = n
+        self.job, self.features = job, features
+        self.corner = 3 if self.bounds else 2 if self.traits else 1
+        self.items = <Item*>job.take(n, sizeof(Item))
+        self.place = <slot_t*>job.take(n, sizeof(slot_t))
+        self.dirty = <slot_t*>job.take(ceil_div(n, BRANCHES), sizeof(slot_t))
+        self.is_dirty = <unsigned char*>job.slots(ceil_div(n, BRANCHES))
+        while level == 0 or nodes > 1:
+            nodes = ceil_div(nodes, BRANCHES)
+            self.levels[level] = <double*>job.take(nodes * self.rows(level) * BRANCHES, 8)
+            level += 1
+        return 0
+
+    cdef inline idx rows(self, idx level) noexcept nogil:
+        return self.corner + (2 if level else 1) * self.features
+
+    cdef inline double* node(self, idx level, idx number) noexcept nogil:
+        return self.levels[level] + number * self.rows(level) * BRANCHES
+
+    cdef inline double* entry(self, idx level, idx lane) noexcept nogil:
+        return self.node(level, <size_t>lane // BRANCHES) + <size_t>lane % BRANCHES
+
+    # Building.
+
+    cdef int build(self, idx count) except -1 nogil:
+        """From the first `count` items."""
+        cdef idx level, k, nodes = ceil_div(count, BRANCHES)
+        self.count, self.span, self.top = count, BRANCHES, 0
+        while self.span < count:
+            self.span *= 2
+        while self.span > BUILT_BY_ONE_THREAD:
+            self.job.each(<Work>BoxTree.halve_span, <void*>self, ceil_div(count, self.span),
+                          8 * self.span)
+            self.span //= 2
+        self.job.each(<Work>BoxTree.finish_span, <void*>self, ceil_div(count, self.span),
+                      60 * self.span)
+        while nodes > 1:
+            self.top += 1
+            for k in range(nodes, round_up(nodes, BRANCHES)):
+                self.blank(self.top, k)
+            for k in range(nodes):
+                self.summarise(self.top - 1, k)
+                self.job.tick(50)
+            nodes = ceil_div(nodes, BRANCHES)
+        for k in range(self.dirty_count):
+            self.is_dirty[self.dirty[k]] = False
+        self.dirty_count = 0
+        return 0
+
+    cdef void halve(self, idx start, idx span) noexcept nogil:
+        """Split the items of an aligned span along their widest axis, in the span's middle."""
+        cdef idx count = min(span, self.count - start), f, k, axis = 0
+        cdef Item* items = self.items + start
+        cdef double low, high, value, widest = -1
+        if count <= span // 2:
+            return
+        for f in range(self.features if self.features > 1 else 0):
+            low, high = INFINITY, -INFINITY
+            for k in range(AXIS_SAMPLE):
+                value = self.centres[
+                    items[k * (count - 1) // (AXIS_SAMPLE - 1)].index * self.features + f]
+                low, high = min(low, value), max(high, value)
+            if high - low > widest:
+                axis, widest = f, high - low
+        for k in range(count):
+            items[k].key = self.centres[items[k].index * self.features + axis]
+        select_first(items, count, span // 2)
+
+    cdef void halve_span(self, idx k, int _thread) noexcept nogil:
+        self.halve(k * self.span, self.span)
+
+    cdef void finish_span(self, idx number, int _thread) noexcept nogil:
+        cdef idx k, span = self.span, start = number * span, end = min(start + span, self.count)
+        while span > BRANCHES:
+            for k in range(ceil_div(end - start, span)):
+                self.halve(start + k * span, span)
+            span //= 2
+        for k in range(start, end):
+            self.write(k, self.items[k].index)
+        for k in range(end, round_up(end, BRANCHES)):
+            self.blank(0, k)
+
+    cdef inline void write(self, idx place, idx slot) noexcept nogil:
+        cdef double* entry = self.entry(0, place)
+        cdef idx f
+        self.place[slot], entry[MINUS_SLOT] = place, -slot
+        if self.traits:
+            entry[TRAIT * BRANCHES] = -self.traits[slot] if self.by_share else self.traits[slot]
+        if self.bounds:
+            entry[MINUS_BOUND * BRANCHES] = -self.bounds[slot]
+        for f in range(self.features):
+            entry[(self.corner + f) * BRANCHES] = self.centres[slot * self.features + f]
+
+    cdef inline void blank(self, idx level, idx lane) noexcept nogil:
+        cdef double* entry = self.entry(level, lane)
+        cdef idx row
+        for row in range(self.rows(level)):
+            entry[row * BRANCHES] = NAN
+
+    cdef inline bint summarise(self, idx level, idx number) noexcept nogil:
+        """Write a node's minima into its parent; returns whether any changed."""
+        cdef const double* node = self.node(level, number)
+        cdef double* entry = self.entry(level + 1, number)
+        cdef idx row, k, own_rows = self.rows(level)
+        cdef bint changed = False
+        cdef vec low
+        cdef double least
+        for row in range(self.rows(1)):
+            low = splat(INFINITY)
+            for k in range(BRANCHES // LANES):
+                if row < own_rows:
+                    low = vmin(load(node + row * BRANCHES + k * LANES), low)
+                else:
+                    low = vmin(-load(node + (row - self.features) * BRANCHES + k * LANES), low)
+            least = least_lane(low)
+            changed |= entry[row * BRANCHES] != least
+            entry[row * BRANCHES] = least
+        return changed
+
+    # Changing. refit() must follow before the next search.
+
+    cdef inline void touch(self, idx place) noexcept nogil:
+        cdef idx leaf = <size_t>place // BRANCHES
+        if not self.is_dirty[leaf]:
+            self.is_dirty[leaf], self.dirty[self.dirty_count] = True, leaf
+            self.dirty_count += 1
+
+    cdef inline void put(self, idx place, idx slot) noexcept nogil:
+        self.write(place, slot)
+        self.touch(place)
+
+    cdef inline void remove(self, idx place) noexcept nogil:
+        self.blank(0, place)
+        self.touch(place)
+
+    cdef void refit(self) noexcept nogil:
+        cdef idx k, number, changed, level = 0
+        while self.dirty_count:
+            changed = 0
+            for k in range(self.dirty_count):
+                self.is_dirty[self.dirty[k]] = False
+            for k in range(self.dirty_count if level < self.top else 0):
+                number = self.dirty[k]
+                if self.summarise(level, number) and not self.is_dirty[number // BRANCHES]:
+                    self.is_dirty[number // BRANCHES], self.dirty[changed] = True, (
+                        number // BRANCHES)
+                    changed += 1
+            self.dirty_count, level = changed, level + 1
+
+    # Searching.
+
+    cdef inline void start(self, Walk* walk, idx slot, double rounding) noexcept nogil:
+        """`rounding` is the relative error of the centres. The walk meets the slot itself too."""
+        cdef idx f
+        walk.centre, walk.slack = self.centres + slot * self.features, 0
+        for f in range(self.features if rounding else 0):
+            walk.slack = max(walk.slack, rounding * fabs(walk.centre[f]))
+        walk.share = walk.spread = self.traits[slot] if self.traits else 0
+        walk.floor, walk.watching = NOBODY, False
+        walk.level, walk.lane, walk.depth = 1, self.place[slot] // BRANCHES, 1
+        walk.stack[0] = Branch(0, 0, walk.lane)
+
+    cdef inline void test(self, Walk* walk, bint leaf, const double* node,
+                          double limit) noexcept nogil:
+        cdef const double* lower = node + self.corner * BRANCHES
+        cdef const double* upper = lower + self.features * BRANCHES
+        cdef vec sums[BRANCHES]
+        cdef vec gap, centre, slots, slack = splat(walk.slack), zero = splat(0)
+        cdef idx f, k
+        cdef unsigned lanes = 0
+        for k in range(BRANCHES // LANES):
+            sums[k] = zero
+        for f in range(self.features):
+            centre = splat(walk.centre[f])
+            for k in range(BRANCHES // LANES):
+                gap = load(lower + f * BRANCHES + k * LANES) - centre
+                gap = vabs(gap) if leaf else vmax(centre + load(upper + f * BRANCHES + k * LANES),
+                                                  gap)
+                gap = vmax(zero, gap - slack)
+                sums[k] = sums[k] + gap * gap
+        for k in range(BRANCHES // LANES):
+            if self.by_share:
+                sums[k] = sums[k] / (splat(walk.share) - load(node + TRAIT * BRANCHES + k * LANES))
+            elif self.traits:
+                sums[k] = splat(self.scale) * (
+                    sums[k] + splat(walk.spread) + load(node + TRAIT * BRANCHES + k * LANES))
+            store(walk.keys + k * LANES, sums[k])
+            slots = -load(node + MINUS_SLOT * BRANCHES + k * LANES)
+            if walk.watching:
+                lanes |= lanes_upto(sums[k],
+                                    -load(node + MINUS_BOUND * BRANCHES + k * LANES)) << k * LANES
+            else:
+                lanes |= (lanes_upto(sums[k], splat(limit))
+                          & lanes_upto(splat(walk.floor + 1), slots)) << k * LANES
+        walk.lanes = lanes
+
+    cdef inline bint next_leaf(self, Walk* walk, double limit) noexcept nogil:
+        """Move to a leaf with entries whose key may be at most `limit`, nearest leaves first."""
+        cdef Branch branch
+        cdef idx k, lane, bottom
+        cdef unsigned skipped
+        while True:
+            skipped = 0
+            if walk.depth:
+                walk.depth -= 1
+                branch = walk.stack[walk.depth]
+                if branch.key > limit:
+                    continue
+            elif walk.level <= self.top:
+                skipped = 1 << (walk.lane & BRANCHES - 1)
+                walk.lane = <size_t>walk.lane // BRANCHES
+                branch = Branch(0, walk.level, walk.lane)
+                walk.level += 1
+            else:
+                return False
+            if branch.level == 0:
+                walk.minus_slots = self.node(0, branch.node)
+                self.test(walk, True, walk.minus_slots, limit)
+                if walk.lanes:
+                    return True
+                continue
+            self.test(walk, False, self.node(branch.level, branch.node), limit)
+            walk.lanes &= ~skipped
+            bottom = walk.depth
+            while walk.lanes:
+                lane, k = lowest_bit(walk.lanes), walk.depth
+                walk.lanes &= walk.lanes - 1
+                while k > bottom and walk.stack[k - 1].key < walk.keys[lane]:
+                    walk.stack[k] = walk.stack[k - 1]
+                    k -= 1
+                walk.stack[k] = Branch(walk.keys[lane], branch.level - 1,
+                                       branch.node * BRANCHES + lane)
+                walk.depth += 1
+
+
+cdef inline Item take_nearest(Walk* walk, double limit) noexcept nogil:
+    """The leaf's nearest entry within `limit` that has not been taken, as (key, slot)."""
+    cdef vec low = splat(INFINITY)
+    cdef idx k
+    for k in range(BRANCHES // LANES):
+        low = vmin(keep_lanes(walk.lanes >> k * LANES, load(walk.keys + k * LANES)), low)
+    cdef double least = least_lane(low)
+    if not least <= limit:
+        return Item(INFINITY, NOBODY)
+    k = lowest_bit(which_upto(walk.keys, BRANCHES, least) & walk.lanes)
+    walk.lanes &= ~(1U << k)
+    return Item(least, <idx>-walk.minus_slots[k])

@@ -1,0 +1,266 @@
+# Many features: each cluster keeps a list of candidates from the float32 screen, and a bound on
+# everything else. Lists survive merges, so most searches read one list and measure a pair or two.
+#
+# Under a reducible method, a bound also holds for unions of unlisted clusters. Under centroid and
+# median it does not: there the lists cover only the clusters that were alive at the start, and
+# the few unions are scanned.
+
+cdef enum:
+    LISTED_CANDIDATES = 24
+    MOST_CANDIDATES = 6 * LISTED_CANDIDATES  # two lists, each entry with two visible twins
+    NEARLY_SPENT = 2  # a list this short is renewed whenever there is room in a batch
+    CONSULTS_PER_ITEM = 16
+
+
+@cython.final
+cdef class SlotSet:
+    cdef slot_t* slots
+    cdef slot_t* place
+    cdef idx count
+
+    def __init__(self, Job job, idx n):
+        self.slots, self.place = job.slots(n), job.slots(n, NOBODY)
+
+    cdef inline bint has(self, idx slot) noexcept nogil:
+        return self.place[slot] != NOBODY
+
+    cdef inline void add(self, idx slot) noexcept nogil:
+        if not self.has(slot):
+            self.slots[self.count], self.place[slot] = slot, self.count
+            self.count += 1
+
+    cdef inline void discard(self, idx slot) noexcept nogil:
+        if self.has(slot):
+            self.count -= 1
+            self.slots[self.place[slot]] = self.slots[self.count]
+            self.place[self.slots[self.count]] = self.place[slot]
+            self.place[slot] = NOBODY
+
+
+@cython.final
+cdef class Products(SummarySpace):
+    cdef ListScreen screen
+    cdef Lists lists
+    cdef SlotSet covered  # the clusters that lists speak of
+    cdef SlotSet unions  # the others
+    cdef SlotSet spent  # probably in need of a new list
+    cdef slot_t* listed_at  # by slot: the number of merges when its keys were computed
+    cdef slot_t* near_union  # by slot: whether a union has found it, so that it must look back
+    cdef slot_t* renewed
+    # The batch in hand.
+    cdef const slot_t* batch
+    cdef Item* answers
+    cdef idx batch_size
+    cdef bint last_resort
+
+    cdef int build(self) except -1:
+        cdef idx slot, n = self.forest.n
+        self.screen.make_lists(LISTED_CANDIDATES)
+        self.lists, self.looks_ahead = self.screen.lists, True
+        self.covered, self.unions = SlotSet(self.job, n), SlotSet(self.job, n)
+        self.spent = SlotSet(self.job, n)
+        self.listed_at, self.near_union = self.job.slots(n, self.forest.count), self.job.slots(n)
+        self.renewed = self.job.slots(n + WIDE * FLANES)
+        for slot in range(n):
+            if self.is_visible(slot):
+                self.covered.add(slot)
+        self.job.stage(0.5)
+        with nogil:
+            self.screen.relist(self.covered.slots, self.covered.count,
+                               self.covered.slots, self.covered.count)
+        self.job.stage(1)
+        return 0
+
+    # Keeping a list current.
+
+    cdef inline idx candidates_of(self, idx owner, idx x, Item* items, idx count) noexcept nogil:
+        """Append what the owner's entries stand for now, as (bound to x, slot), each once."""
+        cdef idx k, side, entry, slot, since = self.forest.n + self.listed_at[owner]
+        cdef bint unchanged = owner == x and self.forest.node[x] < since
+        for k in range(owner * LISTED_CANDIDATES, (owner + 1) * LISTED_CANDIDATES):
+            entry = self.lists.slots[k]
+            if entry == NOBODY:
+                break
+            slot = self.forest.look_up(entry)
+            count = self.consider(x, slot, items, count, self.lists.keys[k] if (
+                unchanged and self.forest.node[slot] < since and slot == entry) else NAN)
+            if self.repeats is not None and self.repeats.twins.has_twin(entry):
+                for side in range(2):
+                    slot = self.repeats.visible[2 * self.repeats.twins.first[entry] + side]
+                    if slot != NOBODY:
+                        count = self.consider(x, slot, items, count, NAN)
+        return count
+
+    cdef inline idx consider(self, idx x, idx slot, Item* items, idx count,
+                             double key) noexcept nogil:
+        cdef idx k
+        cdef bint repeated = False
+        for k in range(count):
+            repeated |= items[k].index == slot
+        if repeated or slot == x or not self.covered.has(slot):
+            return count
+        if key != key:
+            self.screen.expect(slot)
+        items[count] = Item(key, slot)
+        return count + 1
+
+    cdef inline void rewrite(self, idx x, Item* items, idx count, double bound) noexcept nogil:
+        cdef idx k
+        self.lists.clear(x, bound)
+        for k in range(count):
+            self.lists.insert(x, items[k].index, items[k].key if items[k].key == items[k].key
+                              else self.screen.lower_bound(x, items[k].index))
+        self.listed_at[x] = self.forest.count
+
+    cdef void update(self, idx x) noexcept nogil:
+        cdef Item items[MOST_CANDIDATES]
+        if self.listed_at[x] != self.forest.count:
+            self.rewrite(x, items, self.candidates_of(x, x, items, 0), self.lists.bounds[x])
+
+    cdef inline bint is_spent(self, idx x) noexcept nogil:
+        return (self.lists.slots[x * LISTED_CANDIDATES + NEARLY_SPENT] == NOBODY
+                and self.lists.bounds[x] < INFINITY)
+
+    # Searching.
+
+    cdef inline double reach(self, Shortlist* shortlist) noexcept nogil:
+        # Widened again, since merges within the tolerance can lower a bound by as much.
+        return self.summaries.key_upto(self.referee.widen(shortlist.limit))
+
+    cdef bint consult(self, idx x, Shortlist* shortlist) noexcept nogil:
+        """Search the list of x; returns whether nothing beyond it can matter."""
+        cdef idx k, slot
+        self.update(x)
+        for k in range(x * LISTED_CANDIDATES, (x + 1) * LISTED_CANDIDATES):
+            slot = self.lists.slots[k]
+            if slot == NOBODY or self.lists.keys[k] > self.reach(shortlist):
+                break
+            self.referee.offer(shortlist, slot, self.distance(x, slot))
+        return self.reach(shortlist) < self.lists.bounds[x]
+
+    cdef void scan(self, idx x, SlotSet among, bint relist, Shortlist* shortlist,
+                   int thread) noexcept nogil:
+        """Measure everything that float32 cannot rule out: for many ties, or very close points."""
+        cdef idx k, slot
+        cdef double key, wanted = INFINITY if relist else self.reach(shortlist)
+        if relist:
+            self.lists.clear(x, INFINITY)
+        for k in range(among.count):
+            slot = among.slots[k]
+            if k + 2 < among.count:
+                self.screen.expect(among.slots[k + 2])
+            if slot != x and self.screen.lower_bound(x, slot) <= wanted:
+                key = self.summaries.key(x, slot)
+                self.referee.offer(shortlist, slot, self.summaries.distance_of(key))
+                wanted = self.reach(shortlist)
+                if relist:
+                    self.lists.insert(x, slot, key * (1 - 1e-9))
+                    wanted = max(wanted, self.lists.bounds[x])
+        self.job.halted(thread, among.count * self.screen.padded // 8)
+
+    cdef int renew(self, idx count) except -1 nogil:
+        """New lists for the first slots of `renewed`, and for spent ones while that is free."""
+        cdef idx k, slot, room = round_up(count, FLANES)
+        for k in range(count):
+            self.spent.discard(self.renewed[k])
+            self.lists.clear(self.renewed[k], INFINITY)
+        for k in range(self.upcoming_count if count < room else 0):
+            slot = self.upcoming[self.upcoming_count - 1 - k]
+            if self.is_visible(slot):
+                self.note_if_spent(slot)
+        while count < room and self.spent.count:
+            self.renewed[count] = self.spent.slots[self.spent.count - 1]
+            self.spent.discard(self.renewed[count])
+            count += 1
+        for k in range(count):
+            self.listed_at[self.renewed[k]] = self.forest.count
+        return self.screen.relist(self.renewed, count, self.covered.slots, self.covered.count)
+
+    cdef inline void note_if_spent(self, idx slot) noexcept nogil:
+        self.update(slot)
+        if self.is_spent(slot):
+            self.spent.add(slot)
+
+    cdef int search(self, idx x, idx _floor, Shortlist* shortlist, int _thread) except -1 nogil:
+        cdef idx k
+        if not self.consult(x, shortlist):
+            self.renewed[0] = x
+            self.renew(1)
+            restart(shortlist)
+            if not self.consult(x, shortlist):
+                restart(shortlist)
+                self.scan(x, self.covered, True, shortlist, 0)
+        if self.unions.has(x) or self.near_union[x]:
+            self.scan(x, self.unions, False, shortlist, 0)
+        for k in range(tie_count(shortlist) if self.unions.has(x) else 0):
+            self.near_union[shortlist.items[k].index] = True
+        return self.job.tick(2000)
+
+    cdef int nearest_of_all(self, slot_t* slots, idx count, Item* found) except -1 nogil:
+        cdef idx k, stale = 0
+        self.batch, self.batch_size, self.answers = slots, count, found
+        for k in range(count):
+            found[k].index = NOBODY
+        self.answer_all(False)
+        for k in range(count):
+            self.renewed[stale] = slots[k]
+            stale += found[k].index == NOBODY
+        if stale:
+            self.renew(stale)
+            self.answer_all(True)
+        return 0
+
+    cdef int answer_all(self, bint last_resort) except -1 nogil:
+        self.last_resort = last_resort
+        return self.job.each(<Work>Products.answer_some, <void*>self,
+                             ceil_div(self.batch_size, CONSULTS_PER_ITEM), 500 * CONSULTS_PER_ITEM)
+
+    cdef void answer_some(self, idx item, int thread) noexcept nogil:
+        cdef Shortlist* shortlist = self.shortlist(thread)
+        cdef idx k, x
+        for k in range(item * CONSULTS_PER_ITEM,
+                       min((item + 1) * CONSULTS_PER_ITEM, self.batch_size)):
+            x = self.batch[k]
+            if self.answers[k].index != NOBODY or self.job.halted(thread, 0):
+                continue
+            restart(shortlist)
+            if not self.consult(x, shortlist):
+                restart(shortlist)
+                if self.last_resort:
+                    self.scan(x, self.covered, True, shortlist, thread)
+            self.answers[k] = self.referee.choose(x, shortlist, NOBODY)
+
+    cdef int merge(self, idx x, idx y, double height) except -1 nogil:
+        cdef Item items[MOST_CANDIDATES]
+        cdef idx side, twin, count
+        cdef double bound = self.summaries.union_bound(x, y, self.lists.bounds[x],
+                                                       self.lists.bounds[y])
+        for side in range(2):
+            twin = self.reveal_for(y if side else x)
+            if twin != NOBODY:
+                self.inherit(twin, y if side else x)
+        self.join(x, y, height)
+        self.screen.locate(y)
+        self.covered.discard(x)
+        self.unions.discard(x)
+        self.spent.discard(x)
+        self.spent.discard(y)
+        if not is_reducible(self.method):
+            self.covered.discard(y)
+            self.unions.add(y)
+        count = self.candidates_of(x, y, items, self.candidates_of(y, y, items, 0))
+        self.rewrite(y, items, count, bound)
+        if self.is_spent(y):
+            self.spent.add(y)
+        return self.job.tick(3000)
+
+    cdef void inherit(self, idx twin, idx point) noexcept nogil:
+        """A revealed point has the list of its equal, and that one too."""
+        cdef idx k
+        self.covered.add(twin)
+        self.lists.clear(twin, self.lists.bounds[point])
+        self.lists.insert(twin, point, -DBL_MAX)
+        for k in range(point * LISTED_CANDIDATES, (point + 1) * LISTED_CANDIDATES):
+            if self.lists.slots[k] != NOBODY:
+                self.lists.insert(twin, self.lists.slots[k], self.lists.keys[k])
+        self.listed_at[twin] = self.listed_at[point]
