@@ -31,7 +31,7 @@ cpdef rows_linkage(Distances source, str method, Referee referee, order=None, la
 
 
 def summary_linkage(Computed source, str method, Referee referee, Twins twins, labels=None,
-                    screening=None, remote=None):
+                    screening=None):
     """Any method but single, in O(n d) memory.
 
     With `screening`, (origin, largest) as for Screen.attach(), the search is by products, and
@@ -69,7 +69,6 @@ def summary_linkage(Computed source, str method, Referee referee, Twins twins, l
         (<Products>space).screen = ListScreen()
         (<Products>space).screen.attach(space.summaries, <double*>address_of(screening[0]),
                                         screening[1])
-        (<Products>space).screen.remote = remote
     space.build()
     if by_rounds:
         run_rounds(space)

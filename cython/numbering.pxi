@@ -26,7 +26,7 @@ cdef linkage_matrix(Forest forest, Referee referee, Method method, const slot_t*
                 rows[k] = Item(forest.merges[k].height, k)
         elif referee.canonical:
             order_tied_rows(forest, rows, scratch)
-        write_rows(forest, rows, referee.canonical, labels, out)
+        write_rows(forest, rows, referee, labels, out)
     return Z
 
 
@@ -76,7 +76,7 @@ cdef int order_tied_rows(Forest forest, Item* rows, double* turn_at) except -1 n
     return 0
 
 
-cdef int write_rows(Forest forest, const Item* rows, bint by_rank, const slot_t* labels,
+cdef int write_rows(Forest forest, const Item* rows, Referee referee, const slot_t* labels,
                     double* out) except -1 nogil:
     cdef idx k, x, y, a, b, count = forest.count
     forest.reset()
@@ -89,12 +89,14 @@ cdef int write_rows(Forest forest, const Item* rows, bint by_rank, const slot_t*
             prefetch(&forest.heir[forest.merges[rows[k + 8].index].high])
         x = forest.find(forest.merges[rows[k].index].low)
         y = forest.find(forest.merges[rows[k].index].high)
-        x, y = min(x, y), max(x, y)
         a, b = forest.node[x], forest.node[y]
+        if not referee.as_found and (x > y if referee.canonical else a > b):
+            a, b = b, a
+        x, y = min(x, y), max(x, y)
         forest.heir[x], forest.node[y] = y, forest.n + k
         forest.size[y] += forest.size[x]
-        out[4 * k] = a if by_rank else min(a, b)
-        out[4 * k + 1] = b if by_rank else max(a, b)
+        out[4 * k] = a
+        out[4 * k + 1] = b
         out[4 * k + 2] = rows[k].key
         out[4 * k + 3] = forest.size[y]
         forest.job.tick(30)

@@ -14,6 +14,7 @@ cdef class Referee:
     chain's predecessor comes before the lowest slot.
     """
     cdef readonly bint canonical
+    cdef public bint as_found  # whether Z keeps each pair in the driver's order, not sorted
     cdef double rtol, atol, square_tol
 
     def __init__(self, bint canonical, double rtol=0, double atol=0, double square_tol=0):

@@ -1,7 +1,7 @@
 # The first merges, those of equal points, without any distances.
 #
-# Under SciPy's ties, which of them merge first depends on the heap's layout. Entries that are not 0 always sink below
-# those that are, whatever their values, so calling them all 1 reproduces that order.
+# Under SciPy's ties, which of them merge first depends on the heap's layout. Entries that are not 0
+# always sink below those that are, whatever their values, so calling them all 1 gives that order.
 
 
 @cython.final

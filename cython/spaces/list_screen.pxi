@@ -10,8 +10,6 @@ cdef class ListScreen(Screen):
     cdef Lists found  # by thread and packed query, until they are merged into `lists`
     cdef float* limits  # by slot, during a symmetric pass
     cdef int64_t lock
-    cdef public object remote  # see delegate()
-    cdef public double remote_cost
     # The search in hand.
     cdef const slot_t* queries
     cdef const slot_t* targets
@@ -71,11 +69,7 @@ cdef class ListScreen(Screen):
         cdef bint symmetric = queries == targets and count == target_count
         for k in range(count):
             self.lists.clear(queries[k], INFINITY)
-        if self.remote is not None and self.cost(count, target_count) > self.remote_cost:
-            with gil:
-                self.remote(self, slot_array(queries, count),
-                            None if symmetric else slot_array(targets, target_count))
-        elif symmetric:
+        if symmetric:
             self.compare_all(queries, count)
         else:
             self.compare_with(queries, count, targets, target_count)
@@ -126,9 +120,3 @@ cdef class ListScreen(Screen):
         a, b = min(a * self.batch, self.query_count), min(b * self.batch, self.query_count)
         self.compare(self.queries + a, min(self.batch, self.query_count - a),
                      self.queries + b, min(self.batch, self.query_count - b), thread)
-
-
-cdef slot_array(const slot_t* slots, idx count):
-    array = new_array(count, "i4")
-    memcpy(address_of(array), slots, count * sizeof(slot_t))
-    return array

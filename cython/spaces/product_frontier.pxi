@@ -36,7 +36,8 @@ cdef class ReachScreen(Screen):
     cdef void lower_shard(self, idx shard, int thread) noexcept nogil:
         cdef idx first = 0, start = self.target_count * shard // self.shards
         while first < self.query_count:
-            self.pack(self.queries + first, min(self.most_queries, self.query_count - first), thread)
+            self.pack(self.queries + first, min(self.most_queries, self.query_count - first),
+                      thread)
             self.sweep(self.targets + start, self.target_count * (shard + 1) // self.shards - start,
                        thread)
             first += self.most_queries

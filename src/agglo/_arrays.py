@@ -79,3 +79,15 @@ def first_non_finite(array: NDArray[Any]) -> tuple[int, ...]:
     rows = next(rows for rows in row_chunks(array) if not np.isfinite(array[rows]).all())
     first, *others = np.argwhere(~np.isfinite(array[rows]))[0].tolist()
     return (rows.start + first, *others)
+
+
+def in_true_unit(Z: Floats, exponent: int) -> Floats:
+    """Undo, in place, a scaling of the distances by 2 ** exponent."""
+    if exponent:
+        with np.errstate(over="ignore", under="ignore"):
+            Z[:, 2] = np.ldexp(Z[:, 2], -exponent)
+        if np.isinf(Z[:, 2]).any():
+            raise ValueError(
+                "The tallest merge is beyond the finite values of float64. Scale the data down."
+            )
+    return Z

@@ -3,6 +3,7 @@
 import platform
 from importlib.metadata import version
 
+from . import __version__
 from ._resources import usable_cores
 from ._simd import ACTIVE, AVAILABLE
 
@@ -13,7 +14,7 @@ def show_config() -> None:
     Set the environment variable ``AGGLO_SIMD`` before the import to use another of the listed
     instruction sets. They all give the same results.
     """
-    print(f"agglo {version('agglo')}")
+    print(f"agglo {__version__}")
     print(f"instruction set: {ACTIVE} (available: {', '.join(AVAILABLE)})")
     print(f"default workers: {usable_cores()}")
     print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}")

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.distance import squareform
 
+from ._cluster import cluster
 from ._extras import needs_extra
 from ._inputs import read_input
 from ._linkage import Ties, linkage
-from ._plan import GEOMETRIC, is_canonical
-from ._prim_order import children_in_prim_order
-from ._resources import usable_cores
+from ._plan import GEOMETRIC, Request, is_canonical
+from ._resources import thread_count, usable_cores
 from ._simd import kernels
 from ._tree import read_tree, trees
 
@@ -25,7 +25,8 @@ with needs_extra("sklearn", "scikit-learn", "agglo.AgglomerativeClustering"):
     from sklearn.utils.validation import check_memory, validate_data
 
 _ORIGINAL_METHODS = {"single", "complete", "average", "ward"}
-# For single linkage under these metrics, scikit-learn runs its own Prim's algorithm.
+# For single linkage under these metrics, scikit-learn runs its own Prim's algorithm, and leaves
+# each pair of children in the order found. Its label numbers follow from that order.
 _PRIM_METRICS = {
     *("braycurtis", "canberra", "chebyshev", "cityblock", "dice", "euclidean", "hamming"),
     *("haversine", "jaccard", "l1", "l2", "manhattan", "matching", "minkowski"),
@@ -217,9 +218,13 @@ def _build_tree(
                 f"{len(X)} samples."
             )
         X, metric = squareform(square, checks=False), "euclidean"
-    Z = linkage(X, method, metric, ties=ties, workers=workers)
     if own_prim and not is_canonical(source := read_input(X, metric, {}, workers), ties):
-        return Z, children_in_prim_order(Z, source, workers)
+        threads = thread_count(workers, source.cost)
+        Z = cluster(source, Request(method, False, threads, prim_order=True))
+        children = Z[:, :2].astype(np.intp)
+        Z[:, :2].sort(axis=1)
+        return Z, children
+    Z = linkage(X, method, metric, ties=ties, workers=workers)
     return Z, Z[:, :2].astype(np.intp)
 
 

@@ -29,7 +29,7 @@ class GivenDistances:
         """Rough nanoseconds to go through all distances."""
         return self.n**2
 
-    def open(self, job: "kernels.Job") -> "kernels.Distances":
+    def open(self, job: kernels.Job) -> kernels.Distances:
         return kernels.Given(job, self.values, self.n, 2.0**self.exponent, self.layout)
 
     def safe_exponent(self) -> int:

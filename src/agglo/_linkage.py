@@ -8,7 +8,7 @@ from ._arrays import Floats
 from ._cluster import cluster
 from ._inputs import Source, read_input
 from ._metrics import Metric, MetricLike
-from ._plan import GEOMETRIC, is_canonical
+from ._plan import GEOMETRIC, Request, is_canonical
 from ._points import Points
 from ._resources import Progress, reporting, thread_count
 from ._simd import kernels
@@ -84,12 +84,13 @@ def linkage(
     source = read_input(y, metric, metric_kwargs, workers)
     check_metric(source, method)
     canonical = is_canonical(source, ties)
+    threads = thread_count(workers, source.cost)
     if optimal_ordering:
         from ._ordering import require_ordering_memory
 
         require_ordering_memory(source.n)
     with reporting(progress, source.n - 1, "merge") as report:
-        Z = cluster(source, method, canonical, thread_count(workers, source.cost), report)
+        Z = cluster(source, Request(method, canonical, threads, report))
     if optimal_ordering:
         from ._ordering import order_leaves
 

@@ -23,7 +23,7 @@ class Prepared:
     parameter: float = 0.0
     offsets: Floats | None = None
 
-    def open(self, job: "kernels.Job") -> "kernels.Distances":
+    def open(self, job: kernels.Job) -> kernels.Distances:
         return kernels.Computed(
             job, self.points, self.formula, self.weights, self.parameter, self.offsets
         )
@@ -189,8 +189,15 @@ def named_metric(name: object) -> Metric:
 
 
 def open_callable(
-    job: "kernels.Job", X: NDArray[Any], function: Callable[..., Any], kwargs: dict[str, Any]
-) -> "kernels.Distances":
+    job: kernels.Job, X: NDArray[Any], function: Callable[..., Any], kwargs: dict[str, Any]
+) -> kernels.Distances:
+    if str(getattr(function, "__module__", "")).startswith("scipy.spatial") and (
+        metric := _BY_NAME.get(function.__name__)
+    ):
+        # SciPy's own functions expect these casts and defaults from their caller.
+        X = X != 0 if metric.recipe is _flags else as_floats(X, "X")
+        for name in {"V", "VI"}.intersection(metric.keywords):
+            kwargs = kwargs | {name: metric.prepare(X, kwargs).weights}
     # The rows are views, so a function that wrote to them would change the user's data.
     rows = list(X.copy())
     value = np.empty(1)

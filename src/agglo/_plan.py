@@ -1,10 +1,13 @@
 """Chooses how a request is served. Only its method, metric, size and tie rule count, never the
 machine, so the same input always takes the same path."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from ._inputs import Source
 from ._points import Points
+from ._resources import Report, require_memory
+from ._simd import kernels
 
 Space = Literal["rows", "boxes", "products"]
 
@@ -18,6 +21,16 @@ LINEAR_MEMORY = (
 _FEWEST_POINTS_FOR_BOXES = 600
 _FEWEST_POINTS_FOR_PRODUCTS = 2000
 _MOST_FEATURES_FOR_MEMBERS = 10
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    canonical: bool
+    threads: int
+    report: Report | None = None
+    space: Space | None = None  # in place of the planner's choice
+    prim_order: bool = False  # single linkage: column 0 holds the child that was reached first
 
 
 def is_canonical(source: Source, ties: str) -> bool:
@@ -47,7 +60,7 @@ def possible_spaces(source: Source, method: str) -> set[Space]:
     return {"rows"}
 
 
-def choose_space(source: Source, method: str) -> Space:
+def choose_space(source: Source, method: str, canonical: bool) -> Space:
     possible = possible_spaces(source, method)
     if not isinstance(source, Points) or possible == {"rows"}:
         return "rows"
@@ -58,3 +71,13 @@ def choose_space(source: Source, method: str) -> Space:
     if "boxes" in possible and n >= _FEWEST_POINTS_FOR_BOXES and n >= 8 * 2**features:
         return "boxes"
     return "products" if n >= _FEWEST_POINTS_FOR_PRODUCTS else "rows"
+
+
+def require_rows(n: int, features: int, method: str, besides: int = 0) -> None:
+    """Refuse now if the distance rows might not fit; `features` is 0 for given distances."""
+    require_memory(
+        kernels.row_bytes(n, features) + besides,
+        f"{method.capitalize()} linkage of {n:,} points from rows of distances",
+        f"From points, these need only linear memory: {LINEAR_MEMORY}. Centroid and median on "
+        'tied points with many features also need ties="canonical" for that.',
+    )

@@ -49,7 +49,7 @@ class Points:
         prepared: Prepared = self.metric.prepare(self.X, self.kwargs)
         return prepared
 
-    def open(self, job: "kernels.Job") -> "kernels.Distances":
+    def open(self, job: kernels.Job) -> kernels.Distances:
         if callable(self.metric):
             return open_callable(job, self.X, self.metric, self.kwargs)
         return self.prepared.open(job)
@@ -124,7 +124,7 @@ def _check_defined(
 ) -> tuple[NDArray[Any], float]:
     """Refuse rows that have no distance under this metric; rescale those that only need that."""
 
-    def refuse(rows: NDArray[np.bool_], cause: str, allowed: int = 0) -> None:
+    def refuse(rows: Any, cause: str, allowed: int = 0) -> None:
         if rows.sum() > allowed:
             _refuse_rows(np.flatnonzero(rows), allowed + 1, cause, name)
 

@@ -22,7 +22,7 @@ class Classes(NamedTuple):
     def firsts(self) -> Slots:
         return self.order[self.starts.view(bool)]
 
-    def twins(self, job: "kernels.Job") -> "kernels.Twins":
+    def twins(self, job: kernels.Job) -> kernels.Twins:
         return kernels.Twins(job, self.order, self.starts)
 
 
@@ -32,21 +32,21 @@ def one_class(n: int) -> Classes:
     return Classes(np.arange(n, dtype=np.int32), starts, 1)
 
 
-def refined(job: "kernels.Job", classes: Classes, keys: Floats, atol: Floats | float) -> Classes:
+def refined(job: kernels.Job, classes: Classes, keys: Floats, atol: Floats | float) -> Classes:
     """Split the classes, in place, by the columns of `keys` in turn."""
     tolerances = np.full(keys.shape[1], atol, np.float64)
     count = kernels.refine_order(job, keys, classes.order, classes.starts, tolerances)
     return classes._replace(count=count)
 
 
-def equal_rows(job: "kernels.Job", X: NDArray[Any], atol: float = 0) -> Classes:
+def equal_rows(job: kernels.Job, X: NDArray[Any], atol: float = 0) -> Classes:
     """The classes of equal rows, each in input order."""
     if X.dtype == np.uint64:  # packed flags: float64 holds half a word exactly
         X = X.view(np.uint32)
     return refined(job, one_class(len(X)), as_floats(X, "y"), atol)
 
 
-def rank_points(job: "kernels.Job", X: NDArray[Any]) -> Classes:
+def rank_points(job: kernels.Job, X: NDArray[Any]) -> Classes:
     """The lexicographic order of the rows, in which rounding noise speaks last."""
     X = as_floats(X, "y")
     classes = refined(job, one_class(len(X)), X, _ROUNDING * _column_ranges(X))

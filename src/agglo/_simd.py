@@ -22,6 +22,6 @@ def load(name: str) -> ModuleType:
 
 
 if TYPE_CHECKING:
-    from . import _kernels as kernels  # noqa: F401
+    from . import _kernels as kernels
 else:
     kernels = load("kernels")

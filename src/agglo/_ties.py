@@ -5,6 +5,7 @@ import sys
 
 from ._inputs import Source
 from ._metrics import Prepared
+from ._plan import Request
 from ._points import Points
 from ._simd import kernels
 
@@ -16,7 +17,13 @@ RELATIVE_TOLERANCE = 1e-10
 _REPLAY_TOLERANCE = 2e-12
 
 
-def canonical_referee(source: Source) -> "kernels.Referee":
+def referee_for(source: Source, request: Request) -> kernels.Referee:
+    referee = canonical_referee(source) if request.canonical else kernels.Referee(False)
+    referee.as_found = request.prim_order
+    return referee
+
+
+def canonical_referee(source: Source) -> kernels.Referee:
     """Distances a <= b are tied if b is within this referee's tolerance of a."""
     absolute = on_square = 0.0
     if isinstance(source, Points) and not callable(source.metric):
@@ -34,6 +41,6 @@ def cosine_error(prepared: Prepared) -> float:
     return (features + 8) * sys.float_info.epsilon * (prepared.formula == "cosine")
 
 
-def replaying_referee(prepared: Prepared) -> "kernels.Referee":
+def replaying_referee(prepared: Prepared) -> kernels.Referee:
     """Within this tolerance, SciPy's order of two distances may differ from the summaries'."""
     return kernels.Referee(False, _REPLAY_TOLERANCE, cosine_error(prepared))

@@ -1,0 +1,130 @@
+"""Puts points in rank order, groups the equal ones, and hands them to the chosen space."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from . import _plan
+from ._arrays import Floats, Slots, in_true_unit, largest_magnitude, row_chunks
+from ._given import GivenDistances
+from ._metrics import Prepared
+from ._points import Points
+from ._ranks import Classes, equal_rows, rank_points
+from ._resources import require_memory
+from ._simd import kernels
+from ._ties import cosine_error, referee_for, replaying_referee
+
+# Below this, looking for repeated points costs more than they could.
+_FEWEST_POINTS_TO_GROUP = 400
+_SAMPLE_FOR_ORIGIN = 255
+
+
+def from_points(job: kernels.Job, points: Points, request: _plan.Request) -> Floats:
+    run = _Run(job, points, request)
+    space = request.space or _plan.choose_space(run.points, request.method, request.canonical)
+    try:
+        if request.method == "single":
+            return run.single(space)
+        if callable(points.metric):
+            return run.stored()
+        return run.rows() if space == "rows" else run.summaries(space)
+    except kernels.DistanceOutOfRange as error:
+        *pair, distance = error.args
+        for rows in (run.heads, run.order):
+            pair = pair if rows is None else sorted(rows[pair].tolist())
+        raise points.undefined_distance(pair[0], pair[1], distance) from None
+
+
+class _Run:
+    def __init__(self, job: kernels.Job, points: Points, request: _plan.Request) -> None:
+        self.job, self.points, self.request = job, points, request
+        self.referee = referee_for(points, request)
+        self.order: Slots | None = None  # the input row of each slot
+        self.heads: Slots | None = None  # the slot of each point that the kernels see
+        self.classes: Classes | None = None
+        if request.canonical:
+            require_memory(points.X.nbytes + 32 * points.n, "Sorting the points")
+            ranked = rank_points(job, points.X)
+            self.order, self.points = ranked.order, points.reordered(ranked.order)
+            self.classes = ranked._replace(order=np.arange(points.n, dtype=np.int32))
+
+    def rows(self) -> Floats:
+        _plan.require_rows(self.points.n, self.points.X.shape[1], self.request.method)
+        return self._rows(self.points.open(self.job))
+
+    def _rows(self, source: kernels.Distances) -> Floats:
+        return kernels.rows_linkage(source, self.request.method, self.referee, None, self.order)
+
+    def stored(self) -> Floats:
+        """Rows ask for some pairs twice, and a user's function is called once for each."""
+        n = self.points.n
+        _plan.require_rows(n, 0, self.request.method, besides=4 * n * n)
+        given = GivenDistances(np.empty(n * (n - 1) // 2), n)
+        kernels.condense(self.points.open(self.job), given.values)
+        given = replace(given, exponent=given.safe_exponent())
+        return in_true_unit(self._rows(given.open(self.job)), given.exponent)
+
+    def single(self, space: _plan.Space) -> Floats:
+        job, points, twins = self.job, self.points, None
+        if callable(points.metric) or (space == "rows" and points.n < _FEWEST_POINTS_TO_GROUP):
+            frontier = kernels.dense_frontier(points.open(job))
+        else:
+            prepared = points.prepared
+            require_memory(3 * prepared.points.nbytes + 300 * points.n, "Single linkage")
+            classes = self.classes or equal_rows(job, prepared.points)
+            if classes.count < points.n:
+                self.heads, twins = np.sort(classes.firsts()), classes.twins(job)
+                prepared = prepared.rows(self.heads)
+            frontier = self._frontier(prepared, space)
+        return kernels.single_linkage(
+            frontier, points.n, self.referee, self.heads, twins, self.order
+        )
+
+    def _frontier(self, prepared: Prepared, space: _plan.Space) -> kernels.Frontier:
+        if space == "boxes":
+            boxes = kernels.BoxFrontier(self.job, prepared.points, prepared.formula == "euclidean")
+            self.heads = boxes.order if self.heads is None else self.heads[boxes.order]
+            return boxes
+        source = prepared.open(self.job)
+        if space == "rows":
+            return kernels.dense_frontier(source)
+        return kernels.ProductFrontier(source, *_screening(prepared), cosine_error(prepared))
+
+    def summaries(self, space: _plan.Space) -> Floats:
+        job, prepared, referee, classes = self.job, self.points.prepared, self.referee, self.classes
+        n, features = prepared.points.shape
+        each = 400 + 32 * features if space == "boxes" else 700 + 9 * features
+        require_memory(n * each, f"{self.request.method.capitalize()} linkage of {n:,} points")
+        if classes is None:
+            referee, classes = replaying_referee(prepared), equal_rows(job, prepared.points)
+        elif prepared.formula == "cosine":
+            classes = _parallel_rows(job, prepared.points)
+        return kernels.summary_linkage(
+            prepared.open(job),
+            self.request.method,
+            referee,
+            classes.twins(job),
+            self.order,
+            _screening(prepared) if space == "products" else None,
+        )
+
+
+def _unit_rows(X: Floats) -> Floats:
+    units: Floats = X / np.sqrt((X * X).sum(axis=1, keepdims=True))
+    return units
+
+
+def _parallel_rows(job: kernels.Job, X: Floats) -> Classes:
+    directions = np.empty_like(X)
+    for rows in row_chunks(X):
+        directions[rows] = _unit_rows(X[rows])
+    return equal_rows(job, directions, 4 * np.finfo(float).eps)
+
+
+def _screening(prepared: Prepared) -> tuple[Floats, float]:
+    """A point amid the data, which outliers do not move, and a bound on distances from it."""
+    X = prepared.points
+    sample = X[:: -(-len(X) // _SAMPLE_FOR_ORIGIN)]
+    if prepared.formula == "cosine":
+        return np.median(_unit_rows(sample), axis=0), 2.0
+    return np.median(sample, axis=0), 2 * largest_magnitude(X)

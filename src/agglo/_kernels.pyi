@@ -1,0 +1,115 @@
+"""The kernels of cython/kernels.pyx, for any instruction set."""
+
+from collections.abc import Callable
+from typing import Any, Self, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+_Floats = NDArray[np.float64]
+_Slots = NDArray[np.int32]
+
+METHODS: dict[str, int]
+
+class DistanceOutOfRange(ArithmeticError): ...
+class TieMet(Exception): ...
+
+class Job:
+    workers: int
+    def __init__(
+        self, workers: int = 1, report: Callable[[float], object] | None = None
+    ) -> None: ...
+    def close(self) -> None: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *exception: object) -> None: ...
+
+class Distances:
+    job: Job
+    n: int
+    checked: bool
+    def rows(self, rows: ArrayLike, columns: ArrayLike) -> _Floats: ...
+
+class Given(Distances):
+    def __init__(
+        self, job: Job, values: NDArray[Any], n: int, scale: float = 1, layout: str = "upper"
+    ) -> None: ...
+
+class Computed(Distances):
+    def __init__(
+        self,
+        job: Job,
+        points: NDArray[Any],
+        formula: str,
+        weights: _Floats | None = None,
+        parameter: float = 0,
+        offsets: _Floats | None = None,
+    ) -> None: ...
+
+class Called(Distances):
+    def __init__(self, job: Job, function: Callable[[int, int], float], n: int) -> None: ...
+
+class Referee:
+    canonical: bool
+    as_found: bool
+    def __init__(
+        self, canonical: bool, rtol: float = 0, atol: float = 0, square_tol: float = 0
+    ) -> None: ...
+
+class Twins:
+    def __init__(self, job: Job, order: _Slots, starts: NDArray[np.uint8]) -> None: ...
+
+class Frontier: ...
+
+class BoxFrontier(Frontier):
+    order: _Slots
+    def __init__(self, job: Job, points: _Floats, rooted: bool) -> None: ...
+
+class ProductFrontier(Frontier):
+    def __init__(
+        self, source: Distances, origin: _Floats, largest: float, noise: float
+    ) -> None: ...
+
+class _Asymmetry(TypedDict):
+    largest: float
+    excess: float
+    i: int
+    j: int
+    exact: bool
+
+def asymmetry(job: Job, matrix: NDArray[Any], rtol: float) -> list[_Asymmetry]: ...
+def condense(source: Distances, out: _Floats) -> None: ...
+def dense_frontier(source: Distances) -> Frontier: ...
+def may_have_underflowed(Z: _Floats) -> bool: ...
+def refine_order(
+    job: Job,
+    keys: _Floats,
+    order: _Slots,
+    starts: NDArray[np.uint8],
+    atol: _Floats,
+    rtol: float = 0,
+) -> int: ...
+def row_bytes(n: int, features: int) -> int: ...
+def rows_linkage(
+    source: Distances,
+    method: str,
+    referee: Referee,
+    order: _Slots | None = None,
+    labels: _Slots | None = None,
+) -> _Floats: ...
+def single_linkage(
+    frontier: Frontier,
+    n: int,
+    referee: Referee,
+    heads: _Slots | None = None,
+    twins: Twins | None = None,
+    labels: _Slots | None = None,
+) -> _Floats: ...
+def small_linkage(y: object, method: object, metric: object) -> _Floats | None: ...
+def summary_linkage(
+    source: Distances,
+    method: str,
+    referee: Referee,
+    twins: Twins,
+    labels: _Slots | None = None,
+    screening: tuple[_Floats, float] | None = None,
+) -> _Floats: ...
