@@ -149,7 +149,8 @@ def audit(
     check_metric(source, method)
     require_same_leaves(tree, n := source.n, "y")
     threads = thread_count(workers, source.cost)
-    require_memory(8 * kernels.pool_doubles(n), f"Auditing a tree of {n:,} observations")
+    features = source.X.shape[1] if isinstance(source, Points) else 0
+    require_memory(kernels.row_bytes(n, features), f"Auditing a tree of {n:,} observations")
 
     if isinstance(source, Points):
         source = source.in_safe_range()
@@ -190,7 +191,7 @@ def _centroid_drift(X: Floats) -> float:
     return min(drift, _MOST_DRIFT * math.hypot(*(high - low)) or drift)
 
 
-def _origins(source: Source, distances: "kernels.Distances", zero: float) -> Slots:
+def _origins(source: Source, distances: kernels.Distances, zero: float) -> Slots:
     """A number for each observation, which only equal ones share."""
     origins = np.empty(source.n, np.int32)
     if isinstance(source, Points):

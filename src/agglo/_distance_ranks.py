@@ -33,7 +33,7 @@ _MOST_HELD = 1 << 23  # entries; sorting more would keep Ctrl-C waiting
 class _Ranking:
     """Points in order, in classes that are tied so far. A place is an index into `order`."""
 
-    def __init__(self, job: "kernels.Job", points: Indices) -> None:
+    def __init__(self, job: kernels.Job, points: Indices) -> None:
         self.job = job
         self.order = points.astype(np.int32)
         self.starts = np.zeros(len(points), np.uint8)  # by place: whether a class begins there
@@ -65,7 +65,7 @@ class _Ranking:
         return ranks[originals]
 
 
-def rank_by_distances(source: "kernels.Distances") -> Slots:
+def rank_by_distances(source: kernels.Distances) -> Slots:
     """The points from the lowest rank to the highest; those that stay tied, in input order."""
     least, hashes = kernels.sketch_points(source, min(_LEAST_DISTANCES, source.n - 1))
     # Nothing can tell the copies of a point apart, so the first stands for them all.
@@ -84,7 +84,7 @@ def rank_by_distances(source: "kernels.Distances") -> Slots:
     return np.argsort(ranks, kind="stable").astype(np.int32)
 
 
-def _split_by_runs(source: "kernels.Distances", ranking: _Ranking) -> Flags:
+def _split_by_runs(source: kernels.Distances, ranking: _Ranking) -> Flags:
     """Split by the first distinct distances and their counts. Marks the ties that more may end."""
     unsettled = ranking.tied()
     if len(places := np.flatnonzero(unsettled)):
@@ -115,7 +115,7 @@ def _new_classes(before: Indices, ranks: Indices) -> tuple[Indices, Indices]:
 
 
 def _split_by_rows(
-    source: "kernels.Distances",
+    source: kernels.Distances,
     ranking: _Ranking,
     unsettled: Flags,
     columns: Indices,
