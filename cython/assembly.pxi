@@ -31,12 +31,13 @@ cpdef rows_linkage(Distances source, str method, Referee referee, order=None, la
 
 
 def summary_linkage(Computed source, str method, Referee referee, Twins twins, labels=None,
-                    screening=None):
+                    screening=None, Remote remote=None):
     """Any method but single, in O(n d) memory.
 
     With `screening`, (origin, largest) as for Screen.attach(), the search is by products, and
     otherwise by boxes. `referee` gives the tolerance, which under SciPy's ties must cover all
     rounding. Centroid and median by products raise TieMet if SciPy's choice is ever in doubt.
+    `remote` takes the large searches of rounds by products.
     """
     cdef Method rule = METHODS[method]
     cdef Job job = source.job
@@ -69,6 +70,7 @@ def summary_linkage(Computed source, str method, Referee referee, Twins twins, l
         (<Products>space).screen = ListScreen()
         (<Products>space).screen.attach(space.summaries, <double*>address_of(screening[0]),
                                         screening[1])
+        (<Products>space).screen.remote = remote
     space.build()
     if by_rounds:
         run_rounds(space)

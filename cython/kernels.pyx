@@ -50,6 +50,7 @@ include "spaces/products.pxi"
 include "spaces/frontier.pxi"
 include "spaces/box_frontier.pxi"
 include "spaces/product_frontier.pxi"
+include "spaces/remote.pxi"
 
 include "drivers/chain.pxi"
 include "drivers/rounds.pxi"

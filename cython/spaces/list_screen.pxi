@@ -10,6 +10,7 @@ cdef class ListScreen(Screen):
     cdef Lists found  # by thread and packed query, until they are merged into `lists`
     cdef float* limits  # by slot, during a symmetric pass
     cdef int64_t lock
+    cdef Remote remote  # None if every search runs here
     # The search in hand.
     cdef const slot_t* queries
     cdef const slot_t* targets
@@ -69,7 +70,9 @@ cdef class ListScreen(Screen):
         cdef bint symmetric = queries == targets and count == target_count
         for k in range(count):
             self.lists.clear(queries[k], INFINITY)
-        if symmetric:
+        if self.remote is not None and self.remote.takes(count, target_count):
+            self.remote.relist(self, queries, count, symmetric)
+        elif symmetric:
             self.compare_all(queries, count)
         else:
             self.compare_with(queries, count, targets, target_count)

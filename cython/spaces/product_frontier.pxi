@@ -53,13 +53,14 @@ cdef class ProductFrontier(Frontier):
     cdef slot_t* queries
     cdef object origin
 
-    def __init__(self, Computed source, origin, double largest, double noise):
+    def __init__(self, Computed source, origin, double largest, double noise, Remote remote=None):
         cdef idx n = source.n
         self.job, self.source, self.sites, self.origin = source.job, source, n, origin
         self.screen, self.reach_screen = ListScreen(), ReachScreen()
         self.screen.attach(Summaries(source, new_forest(self.job, n), SINGLE),
                            <double*>address_of(origin), largest)
         self.screen.make_lists(LISTED_NEIGHBOURS)
+        self.screen.remote = remote
         self.reach_screen.share_with(self.screen)
         self.reach_screen.source, self.reach_screen.noise = source, noise
         self.reach_screen.reach = self.job.doubles(n, INFINITY)
@@ -99,6 +100,8 @@ cdef class ProductFrontier(Frontier):
         cdef idx k
         for k in range(count):
             self.queries[k], batch[k].key = batch[k].index, INFINITY
+        if self.screen.remote is not None and self.screen.remote.takes(count, self.outside.count):
+            return self.screen.remote.relax(self, self.queries, count, self.outside.count)
         for k in range(self.outside.count):
             self.reach_screen.set_reach(self.outside.slots[k], self.reach[self.outside.slots[k]])
         self.reach_screen.lower(self.queries, count, self.outside.slots, self.outside.count)

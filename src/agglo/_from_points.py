@@ -88,7 +88,12 @@ class _Run:
         source = prepared.open(self.job)
         if space == "rows":
             return kernels.dense_frontier(source)
-        return kernels.ProductFrontier(source, *_screening(prepared), cosine_error(prepared))
+        screening, remote = self._products(prepared)
+        return kernels.ProductFrontier(source, *screening, cosine_error(prepared), remote)
+
+    def _products(self, prepared: Prepared) -> tuple[tuple[Floats, float], kernels.Remote | None]:
+        screening, remote = _screening(prepared), self.request.remote
+        return screening, None if remote is None else remote(prepared, screening)
 
     def summaries(self, space: _plan.Space) -> Floats:
         job, prepared, referee, classes = self.job, self.points.prepared, self.referee, self.classes
@@ -105,7 +110,7 @@ class _Run:
             referee,
             classes.twins(job),
             self.order,
-            _screening(prepared) if space == "products" else None,
+            *(self._products(prepared) if space == "products" else (None, None)),
         )
 
 

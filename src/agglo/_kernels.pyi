@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 _Floats = NDArray[np.float64]
 _Slots = NDArray[np.int32]
+_Links = NDArray[np.void]
 
 METHODS: dict[str, int]
 
@@ -66,8 +67,26 @@ class BoxFrontier(Frontier):
 
 class ProductFrontier(Frontier):
     def __init__(
-        self, source: Distances, origin: _Floats, largest: float, noise: float
+        self,
+        source: Distances,
+        origin: _Floats,
+        largest: float,
+        noise: float,
+        remote: Remote | None = None,
     ) -> None: ...
+
+class Remote:
+    def __init__(self, searches: object, fewest_pairs: float) -> None: ...
+
+class Replica:
+    def __init__(
+        self, source: Distances, method: str, origin: _Floats, largest: float, noise: float
+    ) -> None: ...
+    def replay(self, changes: _Links) -> None: ...
+    def list_within(self, slots: _Slots) -> _Links: ...
+    def list_across(self, slots: _Slots, bounds: _Floats, split: int) -> _Links: ...
+    def relist(self, slots: _Slots) -> _Links: ...
+    def relax(self, sites: _Slots, part: int, parts: int) -> _Links: ...
 
 class _Asymmetry(TypedDict):
     largest: float
@@ -112,6 +131,7 @@ def summary_linkage(
     twins: Twins,
     labels: _Slots | None = None,
     screening: tuple[_Floats, float] | None = None,
+    remote: Remote | None = None,
 ) -> _Floats: ...
 def sketch_points(source: Distances, length: int) -> tuple[_Floats, NDArray[np.uint64]]: ...
 def first_runs(source: Distances, points: _Slots, runs: int, rtol: float) -> _Floats: ...

@@ -1,10 +1,13 @@
 """Chooses how a request is served. Only its method, metric, size and tie rule count, never the
 machine, so the same input always takes the same path."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from ._arrays import Floats
 from ._inputs import Source
+from ._metrics import Prepared
 from ._points import Points
 from ._resources import Report, require_memory
 from ._simd import kernels
@@ -31,6 +34,8 @@ class Request:
     report: Report | None = None
     space: Space | None = None  # in place of the planner's choice
     prim_order: bool = False  # single linkage: column 0 holds the child that was reached first
+    # Given the points and their screening, somewhere else to run large searches by products.
+    remote: Callable[[Prepared, tuple[Floats, float]], kernels.Remote] | None = None
 
 
 def is_canonical(source: Source, ties: str) -> bool:
