@@ -43,7 +43,6 @@ cdef enum Term:  # what one feature adds to a sum
     PRODUCT
     MAGNITUDE
     RELATIVE_GAP
-    DIVERGENCE
     UNEQUAL
     ONLY_U
     ONLY_V
@@ -92,9 +91,6 @@ cdef inline vec add_term(Term term, vec total, vec u, vec v, vec w, double p,
         return total + w * vabs(u + v)
     if term == RELATIVE_GAP:
         return total + w * vabs(gap) / where_less(zero, vabs(u) + vabs(v), vabs(u) + vabs(v), one)
-    if term == DIVERGENCE:
-        gap = (u + v) * splat(0.5)
-        return total + entropies(u, gap, shape) + entropies(v, gap, shape)
     if term == UNEQUAL:
         return total + where_unequal(u, v, w)
     if term == ONLY_U:
@@ -190,6 +186,18 @@ cdef inline void quadratic_form(Tile tile, Shape shape, vec* totals) noexcept no
                 totals[k] = totals[k] + odd[k]
 
 
+cdef vec jensen_shannon(const Tile* tile, Shape shape, int k, vec i, vec j) noexcept nogil:
+    """Between points i and j. Each feature adds the earlier point's term first, as in SciPy."""
+    cdef vec u, v, mean, total = splat(0)
+    cdef idx f
+    for f in range(tile.features):
+        u, v = splat(tile.u[k // 2][f]), column_feature(tile, shape, f, k)
+        mean = (u + v) * splat(0.5)
+        total = (total + entropies(where_less(i, j, u, v), mean, shape)
+                 + entropies(where_less(i, j, v, u), mean, shape))
+    return vsqrt(vmax(splat(0), total) * splat(0.5))
+
+
 cdef inline void common_bits(const Tile* tile, Shape shape, vec* totals) noexcept nogil:
     cdef double counts[TILE * LANES]
     cdef idx common[TILE_ROWS]
@@ -231,8 +239,8 @@ cdef class Computed(Distances):
     """Computed(job, points, formula, weights=None, parameter=0, offsets=None).
 
     `points` is C-ordered float64, or 64-bit words of flags. `weights` holds w, V or VI.
-    `parameter` is p, or the total weight for the metrics that divide by it. `offsets` are added
-    to every distance of their rows; only jensenshannon reads them.
+    `parameter` is p, or the total weight for the metrics that divide by it. Only jensenshannon
+    reads `offsets`: each point's number, or the inf or NaN that all its distances are.
     """
     cdef object arrays
     cdef const double* points
@@ -309,7 +317,7 @@ cdef class Computed(Distances):
         elif metric == CANBERRA:
             plain_sum(RELATIVE_GAP, tile, shape, a)
         elif metric == JENSENSHANNON:
-            plain_sum(DIVERGENCE, tile, shape, a)
+            pass  # needs the points' numbers: see below
         elif metric == HAMMING:
             plain_sum(UNEQUAL, tile, shape, a)
         elif tile.w:
@@ -331,7 +339,8 @@ cdef class Computed(Distances):
             elif metric == BRAYCURTIS:
                 a[k] = a[k] / b[k]
             elif metric == JENSENSHANNON:
-                a[k] = vsqrt(vmax(splat(0), a[k])) * splat(sqrt(0.5)) + (eu + ev)
+                a[k] = where_less(eu + ev, splat(INFINITY), jensen_shannon(tile, shape, k, eu, ev),
+                                  eu + ev)
             elif metric == HAMMING:
                 a[k] = a[k] / splat(tile.p)
             elif metric >= MATCHING:

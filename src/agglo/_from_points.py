@@ -17,6 +17,9 @@ from ._ties import cosine_error, referee_for, replaying_referee
 # Below this, looking for repeated points costs more than they could.
 _FEWEST_POINTS_TO_GROUP = 400
 _SAMPLE_FOR_ORIGIN = 255
+# Unit rows this close are one direction. Centring a row for correlation magnifies its rounding by
+# the ratio of its mean to its spread, and this allows for a ratio of a few thousand.
+_PARALLEL = 2.0**-40
 
 
 def from_points(job: kernels.Job, points: Points, request: _plan.Request) -> Floats:
@@ -66,7 +69,12 @@ class _Run:
 
     def single(self, space: _plan.Space) -> Floats:
         job, points, twins = self.job, self.points, None
-        if callable(points.metric) or (space == "rows" and points.n < _FEWEST_POINTS_TO_GROUP):
+        if (
+            callable(points.metric)
+            or (space == "rows" and points.n < _FEWEST_POINTS_TO_GROUP)
+            # Its rounding follows the order of the pair, so equal rows cannot stand for each other.
+            or (points.metric.name == "jensenshannon" and not self.request.canonical)
+        ):
             frontier = kernels.dense_frontier(points.open(job))
         else:
             prepared = points.prepared
@@ -123,7 +131,7 @@ def _parallel_rows(job: kernels.Job, X: Floats) -> Classes:
     directions = np.empty_like(X)
     for rows in row_chunks(X):
         directions[rows] = _unit_rows(X[rows])
-    return equal_rows(job, directions, 4 * np.finfo(float).eps)
+    return equal_rows(job, directions, _PARALLEL)
 
 
 def _screening(prepared: Prepared) -> tuple[Floats, float]:

@@ -110,7 +110,8 @@ def _jensenshannon(name: str, X: Floats) -> Prepared:
     sums = X.cumsum(axis=1)[:, -1:] if X.size else np.zeros((len(X), 1))  # left to right
     undefined = (X < 0).any(axis=1) | (sums[:, 0] == 0)
     shares = np.where(undefined[:, None], 0, X * (1 / sums))
-    return Prepared(shares, name, offsets=np.where(undefined, np.inf, 0 * sums[:, 0]))
+    numbers = np.arange(len(X)) + 0 * sums[:, 0]  # NaN where the sum is not finite
+    return Prepared(shares, name, offsets=np.where(undefined, np.inf, numbers))
 
 
 def _flags(name: str, X: NDArray[Any], w: Any = None) -> Prepared:
