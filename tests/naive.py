@@ -1,0 +1,64 @@
+"""The greedy algorithm in exact fractions: search all pairs, merge the closest, repeat."""
+
+import math
+from fractions import Fraction
+from itertools import combinations
+
+import numpy as np
+
+from sample_points import GEOMETRIC
+
+
+def _square(u, v):
+    return sum((a - b) ** 2 for a, b in zip(u, v, strict=True))
+
+
+_METRICS = {
+    "euclidean": _square,  # the root is taken of the heights, so not for average or weighted
+    "sqeuclidean": _square,
+    "cityblock": lambda u, v: sum(abs(a - b) for a, b in zip(u, v, strict=True)),
+    "chebyshev": lambda u, v: max(abs(a - b) for a, b in zip(u, v, strict=True)),
+    "hamming": lambda u, v: Fraction(sum(a != b for a, b in zip(u, v, strict=True)), len(u)),
+    "jaccard": lambda u, v: Fraction(
+        sum(bool(a) != bool(b) for a, b in zip(u, v, strict=True)),
+        max(1, sum(bool(a or b) for a, b in zip(u, v, strict=True))),
+    ),
+}
+
+
+def _between(A, B, method, rows, apart):
+    """From the method's definition, with no update formula. A cluster is {member: weight}."""
+    if method in GEOMETRIC:
+        a, b = ([sum(w * rows[i][k] for i, w in C.items()) for k in range(len(rows[0]))]
+                for C in (A, B))  # fmt: skip
+        factor = Fraction(2 * len(A) * len(B), len(A) + len(B)) if method == "ward" else 1
+        return factor * _square(a, b)
+    if method in ("single", "complete"):
+        return (min if method == "single" else max)(apart[i][j] for i in A for j in B)
+    return sum(A[i] * B[j] * apart[i][j] for i in A for j in B)
+
+
+def greedy_linkage(X, method, metric="euclidean"):
+    """The canonical tree: a cluster ranks as its largest member, and the lowest ranks win ties."""
+    rows = [tuple(map(Fraction, row)) for row in X.tolist()]
+    apart = [[_METRICS[metric](u, v) for v in rows] for u in rows]
+    node = sorted(range(len(rows)), key=rows.__getitem__)
+    live = {rank: {point: Fraction(1)} for rank, point in enumerate(node)}
+    pairs = {
+        (x, y): _between(live[x], live[y], method, rows, apart) for x, y in combinations(live, 2)
+    }
+    Z = []
+    while pairs:
+        value, (x, y) = min((value, pair) for pair, value in pairs.items())
+        A, B = live.pop(x), live.pop(y)
+        if method in ("weighted", "median"):
+            union = {point: weight / 2 for point, weight in (A | B).items()}
+        else:
+            union = dict.fromkeys(A | B, Fraction(1, len(A) + len(B)))
+        height = math.sqrt(value) if metric == "euclidean" else float(value)
+        Z.append([node[x], node[y], height, len(union)])
+        pairs = {pair: value for pair, value in pairs.items() if x not in pair}
+        for z, other in live.items():
+            pairs[min(y, z), max(y, z)] = _between(union, other, method, rows, apart)
+        live[y], node[y] = union, len(rows) + len(Z) - 1
+    return np.array(Z, float)

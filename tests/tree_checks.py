@@ -1,0 +1,91 @@
+"""What the promises demand of a linkage matrix, and a way to force the path that builds it."""
+
+import platform
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.cluster import hierarchy
+from scipy.spatial import distance
+
+from agglo import _cluster, _inputs, _plan
+
+# SciPy's other builds round differently, and so break ties differently.
+SCIPY_IS_THE_REFERENCE = sys.platform == "linux" and platform.machine() == "x86_64"
+needs_reference_scipy = pytest.mark.skipif(
+    not SCIPY_IS_THE_REFERENCE, reason="agglo follows SciPy's x86-64 Linux wheel"
+)
+IGNORE_SHIFTS = (
+    *("euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski", "correlation"),
+    *("seuclidean", "mahalanobis", "hamming"),
+)
+_DEGREES = {"euclidean": 1, "sqeuclidean": 2, "cityblock": 1, "chebyshev": 1, "minkowski": 1}
+
+
+def spaces_for(y, method, metric="euclidean", **kwargs):
+    return sorted(_plan.possible_spaces(_inputs.read_input(y, metric, kwargs), method))
+
+
+def forced(y, method, metric="euclidean", space=None, ties="scipy", threads=1, report=None, **kw):
+    """`linkage` in this space and on this many threads, however small the input."""
+    source = _inputs.read_input(y, metric, kw)
+    assert space is None or space in _plan.possible_spaces(source, method)
+    request = _plan.Request(method, ties == "canonical", threads, report, space)
+    return _cluster.cluster(source, request)
+
+
+def scipy_distances(X, metric, **kwargs):
+    """SciPy's `pdist`, but for the two faults in it that agglo does not copy."""
+    y = distance.pdist(X != 0 if metric == "dice" else X, metric, **kwargs)
+    return np.nan_to_num(y) if metric == "jensenshannon" else y
+
+
+def scipy_tree(X, method, metric="euclidean", **kwargs):
+    return hierarchy.linkage(scipy_distances(X, metric, **kwargs), method)
+
+
+def assert_same_bits(actual, expected):
+    assert_array_equal(actual, expected, strict=True)
+
+
+def assert_same_tree(Z, expected, noise=0):
+    """The same merges, heights within rounding, and equal heights wherever they are expected."""
+    assert_array_equal(Z[:, [0, 1, 3]], expected[:, [0, 1, 3]])
+    heights = expected[:, 2]
+    assert_allclose(Z[:, 2], heights, rtol=1e-9, atol=1e-13 * np.abs(heights).max() + noise)
+    order = np.argsort(heights)
+    tied = np.diff(heights[order]) == 0
+    assert not np.diff(Z[order, 2])[tied].any(), "heights that should be equal differ"
+
+
+def assert_well_formed(Z, n, monotone=False):
+    assert (Z.shape, Z.dtype, Z.flags.c_contiguous) == ((n - 1, 4), np.float64, True)
+    children = Z[:, :2].astype(int)
+    assert_array_equal(np.sort(Z[:, :2], axis=None), np.arange(2 * n - 2))
+    assert (children.max(axis=1) < n + np.arange(n - 1)).all()
+    assert_array_equal(np.append(np.ones(n), Z[:, 3])[children].sum(axis=1), Z[:, 3])
+    assert np.isfinite(Z[:, 2]).all()
+    assert not (monotone and (np.diff(Z[:, 2]) < 0).any())
+
+
+def named_by_value(Z, X):
+    """Z with each leaf replaced by its row's place among the distinct rows of X."""
+    names = np.unique(X, axis=0, return_inverse=True)[1].ravel()
+    names = np.append(names, np.arange(len(X), 2 * len(X) - 1))
+    return np.column_stack([names[Z[:, :2].astype(int)], Z[:, 2:]])
+
+
+def assert_invariant(run, X, metric, rng, scale=0.99, shift=32.0):
+    """`run` gives one tree for X and for its rows shuffled, scaled and, if it may, shifted."""
+    Z, shuffled = run(X), X[rng.permutation(len(X))]
+    expected = named_by_value(Z, X)
+    if metric not in ("seuclidean", "mahalanobis"):  # NumPy sums their variances in row order
+        assert_same_bits(named_by_value(run(shuffled), shuffled), expected)
+    moved = named_by_value(run(scale * shuffled + shift * (metric in IGNORE_SHIFTS)), shuffled)
+    assert_array_equal(moved[:, [0, 1, 3]], expected[:, [0, 1, 3]])
+    noise = 1e-7 if metric == "jensenshannon" else 1e-13  # the root of a rounding error
+    heights = moved[:, 2] / scale ** _DEGREES.get(metric, 0)
+    assert_allclose(heights, Z[:, 2], rtol=1e-9, atol=noise)
+    assert_array_equal(np.diff(moved[:, 2]) == 0, np.diff(Z[:, 2]) == 0)
+    return Z
