@@ -144,10 +144,12 @@ def small_linkage(y, method, metric):
 
 
 cpdef bint may_have_underflowed(Z) except -1:
-    """Whether a height is so small, but not 0, that the distances should be scaled up."""
+    """Whether a height is tiny, or all are 0, so that the distances should be scaled up."""
     cdef const double* rows = <double*>address_of(Z)
     cdef idx k
+    cdef bint all_zero = True
     for k in range(len(Z)):
         if 0 < fabs(rows[4 * k + 2]) < SMALLEST_HEIGHT:
             return True
-    return False
+        all_zero &= rows[4 * k + 2] == 0
+    return all_zero

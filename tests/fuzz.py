@@ -13,12 +13,12 @@ import warnings
 from dataclasses import dataclass, field
 
 import numpy as np
+import sample_points as samples
+import tree_checks as checks
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 import agglo
-import sample_points as samples
-import tree_checks as checks
 
 LAYOUTS = {
     "C": np.ascontiguousarray,

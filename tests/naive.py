@@ -5,7 +5,6 @@ from fractions import Fraction
 from itertools import combinations
 
 import numpy as np
-
 from sample_points import GEOMETRIC
 
 

@@ -4,13 +4,8 @@ from functools import partial
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
-from scipy.cluster import hierarchy
-from scipy.spatial.distance import pdist, squareform
-
-import agglo
-from agglo._ties import RELATIVE_TOLERANCE
 from naive import greedy_linkage
+from numpy.testing import assert_allclose, assert_array_equal
 from sample_points import (
     COMBINATIONS,
     GEOMETRIC,
@@ -25,6 +20,8 @@ from sample_points import (
     integers,
     lattice,
 )
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import pdist, squareform
 from tree_checks import (
     assert_invariant,
     assert_same_bits,
@@ -34,6 +31,9 @@ from tree_checks import (
     named_by_value,
     spaces_for,
 )
+
+import agglo
+from agglo._ties import RELATIVE_TOLERANCE
 
 canonical = partial(agglo.linkage, ties="canonical")
 SURVEY = np.random.RandomState(123).randint(0, 3, (100, 4))

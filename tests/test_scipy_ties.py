@@ -2,14 +2,12 @@
 
 import numpy as np
 import pytest
+from naive import greedy_linkage
 from numpy.testing import assert_allclose, assert_array_equal
+from sample_points import COMBINATIONS, METHODS, TIED, decimals, draw, gaussian, integers
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 from sklearn.datasets import load_digits, load_iris
-
-import agglo
-from naive import greedy_linkage
-from sample_points import COMBINATIONS, METHODS, TIED, decimals, draw, gaussian, integers
 from tree_checks import (
     assert_same_bits,
     assert_same_tree,
@@ -17,6 +15,8 @@ from tree_checks import (
     needs_reference_scipy,
     scipy_tree,
 )
+
+import agglo
 
 
 @needs_reference_scipy

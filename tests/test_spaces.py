@@ -5,10 +5,6 @@ from functools import cache
 
 import numpy as np
 import pytest
-
-import agglo
-from agglo import _plan
-from agglo._inputs import read_input
 from sample_points import (
     AWKWARD,
     COMBINATIONS,
@@ -31,6 +27,10 @@ from tree_checks import (
     scipy_tree,
     spaces_for,
 )
+
+import agglo
+from agglo import _plan
+from agglo._inputs import read_input
 
 every_path = pytest.mark.parametrize(("method", "metric", "space"), LINEAR_PATHS)
 both_rules = pytest.mark.parametrize("ties", ["scipy", "canonical"])

@@ -1,10 +1,13 @@
 """Turns what users hold into NumPy arrays, or says why it cannot."""
 
 import sys
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from ._resources import require_memory
 
 Floats = NDArray[np.float64]
 Slots = NDArray[np.int32]
@@ -29,12 +32,10 @@ def as_array(data: ArrayLike, name: str) -> NDArray[Any]:
                 "Fill them in, or drop their rows."
             )
     array = np.asarray(data)
+    if array.dtype == object and not array.ndim and isinstance(data, Iterable):
+        raise TypeError(f"`{name}` must be an array or a list, not a {type(data).__name__}.")
     if array.dtype.kind == "c":
-        error = TypeError if isinstance(data, list | tuple) else ValueError
-        raise error(
-            f"`{name}` holds complex numbers. Pass their real and imaginary parts as separate "
-            "columns, or their absolute values."
-        )
+        _refuse_complex(name, TypeError if isinstance(data, list | tuple) else ValueError)
     return array
 
 
@@ -42,19 +43,55 @@ def as_floats(array: NDArray[Any], name: str) -> Floats:
     """A C-ordered, aligned float64 array; the same object if it is one already."""
     if array.dtype == np.float64 and array.flags.c_contiguous and array.flags.aligned:
         return array
+    if array.dtype.names:
+        raise TypeError(
+            f"`{name}` is a structured array. Turn its fields into columns, as "
+            "`numpy.lib.recfunctions.structured_to_unstructured` does."
+        )
+    require_memory(8 * array.size, f"Converting `{name}` from {array.dtype} to contiguous float64")
     floats = np.empty(array.shape)
-    try:
-        with np.errstate(over="ignore"):
-            for rows in row_chunks(array):
-                floats[rows] = array[rows]
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"`{name}` must hold numbers only, with none missing: {error}") from None
+    for rows in row_chunks(array):
+        chunk = array[rows]
+        if chunk.dtype == object and any(
+            issubclass(kind, complex | np.complexfloating) for kind in set(map(type, chunk.flat))
+        ):
+            _refuse_complex(name, TypeError)
+        try:
+            with np.errstate(over="ignore"):
+                floats[rows] = chunk
+        except (TypeError, ValueError):
+            _name_non_number(chunk, rows.start, name)
+            raise
+        if chunk.dtype.kind in "mM":  # NumPy casts a missing time to -2 ** 63
+            floats[rows][np.isnat(chunk)] = np.nan
     return floats
+
+
+def _refuse_complex(name: str, error: type[Exception]) -> NoReturn:
+    raise error(
+        f"`{name}` holds complex numbers. Pass their real and imaginary parts as separate "
+        "columns, or their absolute values."
+    )
+
+
+def _name_non_number(chunk: NDArray[Any], start: int, name: str) -> None:
+    """Raise NumPy's type of error for the first entry that it cannot convert."""
+    number = np.empty(())
+    for (row, *column), entry in np.ndenumerate(chunk):
+        try:
+            number[()] = entry
+        except (TypeError, ValueError) as error:
+            where = ", ".join(map(str, (start + row, *column)))
+            raise type(error)(
+                f"`{name}` must hold numbers only, with none missing, but {name}[{where}] is "
+                f"{entry!r}. Replace it, or drop its row or column."
+            ) from None
 
 
 def row_chunks(array: NDArray[Any]) -> list[slice]:
     """Slices of the first axis, for work on a large array that Ctrl-C can interrupt."""
-    step = max(1, _ENTRIES_AT_ONCE * len(array) // max(array.size, 1))
+    entries = _ENTRIES_AT_ONCE // (16 if array.dtype.kind in "OSUT" else 1)  # slower to convert
+    step = max(1, entries * len(array) // max(array.size, 1))
     return [slice(start, start + step) for start in range(0, len(array), step)]
 
 
@@ -64,6 +101,24 @@ def take_rows(array: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
     for chunk in row_chunks(taken):
         np.take(array, rows[chunk], axis=0, out=taken[chunk], mode="clip")
     return taken
+
+
+def take_columns(array: NDArray[Any], chosen: NDArray[np.bool_]) -> NDArray[Any]:
+    """``array[:, chosen]`` in C order, interruptibly."""
+    taken = np.empty((len(array), chosen.sum()), array.dtype)
+    for rows in row_chunks(array):
+        np.compress(chosen, array[rows], axis=1, out=taken[rows])
+    return taken
+
+
+def times_power_of_two(X: Floats, exponents: int | NDArray[Any]) -> Floats:
+    """An exactly scaled copy, with one exponent for all rows or one for each."""
+    require_memory(X.nbytes, "Scaling the points")
+    scaled, by_row = np.empty(X.shape), np.broadcast_to(exponents, len(X))
+    for rows in row_chunks(X):
+        with np.errstate(under="ignore"):
+            np.ldexp(X[rows], by_row[rows, None], out=scaled[rows])
+    return scaled
 
 
 def largest_magnitude(array: NDArray[Any]) -> float:

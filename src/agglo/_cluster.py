@@ -11,7 +11,7 @@ from ._distance_ranks import rank_by_distances
 from ._from_points import from_points
 from ._given import GivenDistances
 from ._inputs import Source
-from ._plan import Request, require_rows
+from ._plan import GEOMETRIC, Request, require_rows
 from ._simd import kernels
 from ._ties import referee_for
 
@@ -26,7 +26,11 @@ def cluster(source: Source, request: Request) -> Floats:
                 return Z
         except kernels.DistanceOutOfRange:
             pass
-        return _attempt(_from_distances, replace(source, exponent=source.safe_exponent()), request)
+        source = replace(source, exponent=source.safe_exponent())
+        Z = _attempt(_from_distances, source, request)
+        if request.method in GEOMETRIC and source.exponent < 0:
+            _require_squares(Z, source.exponent)
+        return Z
 
     points = source.in_safe_range()
     try:
@@ -34,6 +38,16 @@ def cluster(source: Source, request: Request) -> Floats:
     except kernels.TieMet:
         pass
     return _attempt(from_points, points, replace(request, space="rows"))
+
+
+def _require_squares(Z: Floats, exponent: int) -> None:
+    """Scaling the largest distances down must not have cost the smallest their squares."""
+    heights = Z[Z[:, 2] > 0, 2]
+    if len(heights) and heights.min() < 2.0 ** (-511 - exponent):
+        raise ValueError(
+            "This method squares the distances, and the finite values of float64 cannot hold the "
+            f"squares of both {heights.min():.3g} and {heights.max():.3g}. Clip the largest."
+        )
 
 
 def _attempt(

@@ -91,7 +91,8 @@ class _Run:
     def _frontier(self, prepared: Prepared, space: _plan.Space) -> kernels.Frontier:
         if space == "boxes":
             boxes = kernels.BoxFrontier(self.job, prepared.points, prepared.formula == "euclidean")
-            self.heads = boxes.order if self.heads is None else self.heads[boxes.order]
+            # Not heads[order]: NumPy crashes if it has no memory to widen 32-bit indices.
+            self.heads = boxes.order if self.heads is None else self.heads.take(boxes.order)
             return boxes
         source = prepared.open(self.job)
         if space == "rows":

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import as_floats, first_non_finite, largest_magnitude
-from ._resources import require_memory, thread_count
+from ._resources import thread_count
 from ._simd import kernels
 
 # What float32 arithmetic does to a matrix of distances, with room to spare.
@@ -43,7 +43,6 @@ class GivenDistances:
 def _readable(array: NDArray[Any]) -> NDArray[Any]:
     if array.dtype in (np.float32, np.float64) and array.flags.aligned:
         return array
-    require_memory(8 * array.size, f"Converting distances of dtype {array.dtype} to float64")
     return as_floats(array, "y")
 
 

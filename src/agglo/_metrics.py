@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Floats, as_array, as_floats, row_chunks
+from ._arrays import Floats, as_array, as_floats, row_chunks, take_columns, take_rows
 from ._simd import kernels
 
 MetricLike = str | Callable[..., Any]
@@ -29,8 +29,8 @@ class Prepared:
         )
 
     def rows(self, rows: NDArray[Any]) -> "Prepared":
-        offsets = None if self.offsets is None else self.offsets[rows]
-        return replace(self, points=self.points[rows], offsets=offsets)
+        offsets = None if self.offsets is None else self.offsets.take(rows)
+        return replace(self, points=take_rows(self.points, rows), offsets=offsets)
 
 
 def _vector(values: Any, name: str, features: int) -> Floats:
@@ -58,10 +58,12 @@ def _plain(name: str, X: NDArray[Any], w: Any = None) -> Prepared:
 
 def _chebyshev(name: str, X: Floats, w: Any = None) -> Prepared:
     weights = _weights(w, X.shape[1])
-    return Prepared(X if weights is None else np.ascontiguousarray(X[:, weights > 0]), name)
+    return Prepared(X if weights is None else take_columns(X, weights > 0), name)
 
 
 def _minkowski(name: str, X: Floats, p: float = 2, w: Any = None) -> Prepared:
+    if np.ndim(p) or np.asarray(p).dtype.kind not in "biuf":
+        raise TypeError(f"The minkowski metric needs a real number for `p`, not {p!r}.")
     if not p > 0:
         raise ValueError(f"The minkowski metric needs p > 0, not p={p}.")
     if p == np.inf:
@@ -99,7 +101,13 @@ def _mahalanobis(name: str, X: Floats, VI: Any = None) -> Prepared:
                 f"The covariance of {n} observations with {features} features is singular: the "
                 f"mahalanobis metric needs at least {features + 1} observations, or `VI`."
             )
-        VI = np.linalg.inv(np.atleast_2d(np.cov(X.T))).T
+        try:
+            VI = np.linalg.inv(np.atleast_2d(np.cov(X.T))).T
+        except np.linalg.LinAlgError:
+            raise np.linalg.LinAlgError(
+                "The covariance matrix is singular, so the mahalanobis distance is undefined. "
+                "Drop the columns that are constant or follow from others, or pass `VI`."
+            ) from None
     inverse = as_array(VI, "VI")
     if inverse.shape != (features, features):
         raise ValueError(f"`VI` must have shape {(features, features)}, not {inverse.shape}.")
@@ -107,11 +115,13 @@ def _mahalanobis(name: str, X: Floats, VI: Any = None) -> Prepared:
 
 
 def _jensenshannon(name: str, X: Floats) -> Prepared:
-    sums = X.cumsum(axis=1)[:, -1:] if X.size else np.zeros((len(X), 1))  # left to right
-    undefined = (X < 0).any(axis=1) | (sums[:, 0] == 0)
-    shares = np.where(undefined[:, None], 0, X * (1 / sums))
-    numbers = np.arange(len(X)) + 0 * sums[:, 0]  # NaN where the sum is not finite
-    return Prepared(shares, name, offsets=np.where(undefined, np.inf, numbers))
+    shares, numbers = np.empty_like(X), np.arange(len(X), dtype=float)
+    for rows in row_chunks(X):
+        sums = X[rows].cumsum(axis=1)[:, -1:].sum(axis=1)  # left to right; 0 for no features
+        undefined = (X[rows] < 0).any(axis=1) | (sums == 0)
+        shares[rows] = np.where(undefined[:, None], 0, X[rows] * (1 / sums[:, None]))
+        numbers[rows] = np.where(undefined, np.inf, numbers[rows] + 0 * sums)  # keeps NaN
+    return Prepared(shares, name, offsets=numbers)
 
 
 def _flags(name: str, X: NDArray[Any], w: Any = None) -> Prepared:
@@ -148,6 +158,11 @@ class Metric:
             raise TypeError(f"The {self.name} metric takes {takes}, not `{unknown[0]}`.")
         with np.errstate(all="ignore"):  # undefined distances are reported by row, or kept as NaN
             return self.recipe(self.name, self.numbers(X, "X"), **kwargs)
+
+    def check(self, kwargs: dict[str, Any], features: int) -> None:
+        """Raise now for bad keywords. None stands for the default, except as `p`."""
+        if any(value is not None or name not in ("w", "V", "VI") for name, value in kwargs.items()):
+            self.prepare(np.empty((0, features)), kwargs)
 
     def numbers(self, X: NDArray[Any], name: str) -> NDArray[Any]:
         """X as float64, except that fingerprints need not grow 8-fold on their way to bits."""
@@ -204,7 +219,12 @@ def open_callable(
     value = np.empty(1)
 
     def distance(i: int, j: int) -> float:
-        value[:] = function(rows[i], rows[j], **kwargs)  # NumPy's idea of a number; None is NaN
+        result = function(rows[i], rows[j], **kwargs)
+        try:
+            value[:] = result  # NumPy's idea of a number; None is NaN
+        except (TypeError, ValueError) as error:
+            message = f"The metric function must return one real number, not {result!r}."
+            raise type(error)(message) from None
         return value.item()
 
     return kernels.Called(job, distance, len(X))

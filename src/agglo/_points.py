@@ -16,15 +16,18 @@ from ._arrays import (
     first_non_finite,
     largest_magnitude,
     row_chunks,
+    take_columns,
     take_rows,
+    times_power_of_two,
 )
 from ._given import absolute_noise
 from ._metrics import Metric, MetricLike, Prepared, named_metric, open_callable
-from ._resources import require_memory, stack_level
+from ._resources import stack_level
 from ._simd import kernels
 
 # Coordinates between 2 ** -200 and 2 ** 200 can be squared twice over.
 _SAFE_EXPONENT = 200
+_SQUARING = ("euclidean", "sqeuclidean", "minkowski", "seuclidean", "mahalanobis")
 
 
 @dataclass(frozen=True)
@@ -71,21 +74,33 @@ class Points:
         degree = self.metric.degree
         if self.kwargs.get("V") is not None or self.kwargs.get("VI") is not None:
             degree = 1
-        safe = _SAFE_EXPONENT
-        if 5 < (p := self.kwargs.get("p", 2)) < math.inf:
-            safe = int(1000 // p)
+        power = self.kwargs.get("p", 2) if self.metric.name in _SQUARING else 1
+        power = 1 if power == math.inf else power
+        safe = min(_SAFE_EXPONENT, int(1000 // max(power, 1)))
         exponent = math.frexp(self.largest)[1]
         if degree is None or abs(exponent) <= safe:
             return self
         shift = max(safe - 2, 0) - exponent
         largest = math.ldexp(self.largest, shift)
-        return replace(self, X=np.ldexp(self.X, shift), largest=largest, exponent=shift * degree)
+        if power > 1 and exponent * power > 1024:
+            self._require_above(math.ldexp(2 ** (-940 / power), min(-shift, 1023)), power)
+        X = times_power_of_two(self.X, shift)
+        return replace(self, X=X, largest=largest, exponent=shift * degree)
+
+    def _require_above(self, floor: float, power: float) -> None:
+        """No one scaling keeps the powers of values this far apart from overflow and underflow."""
+        for rows in row_chunks(self.X):
+            sizes = np.abs(self.X[rows])
+            if (smallest := sizes.min(where=sizes > 0, initial=np.inf)) < floor:
+                raise ValueError(
+                    f"The {self.metric.name} metric takes differences to the power {power}, and "
+                    f"the finite values of float64 cannot hold that for both {smallest:.3g} and "
+                    f"{self.largest:.3g}. Drop or clip the extreme values."
+                )
 
 
 def read_points(array: NDArray[Any], metric: MetricLike, kwargs: dict[str, Any]) -> Points:
     spec = metric if callable(metric) else named_metric(metric)
-    if array.dtype != np.float64 and not (isinstance(spec, Metric) and spec.degree is None):
-        require_memory(8 * array.size, "Converting the points to float64")
     X = spec.numbers(array, "y") if isinstance(spec, Metric) else as_floats(array, "y")
     largest = largest_magnitude(X) if X.dtype == np.float64 else 1.0
     if not math.isfinite(largest):
@@ -97,8 +112,7 @@ def read_points(array: NDArray[Any], metric: MetricLike, kwargs: dict[str, Any])
     if X.shape[0] == X.shape[1]:
         _warn_if_distances(X)
     if isinstance(spec, Metric):
-        if any(value is not None for value in kwargs.values()):
-            spec.prepare(X[:0], kwargs)  # checks the keywords
+        spec.check(kwargs, X.shape[1])
         X, largest = _check_defined(X, largest, spec.name, kwargs)
     return Points(X, spec, kwargs, largest)
 
@@ -128,24 +142,26 @@ def _check_defined(
         if rows.sum() > allowed:
             _refuse_rows(np.flatnonzero(rows), allowed + 1, cause, name)
 
+    def counted() -> NDArray[Any]:
+        w = kwargs.get("w")
+        return X if w is None else take_columns(X, np.asarray(w, float) > 0)
+
     if not X.shape[1]:
         return X, largest
-    counted = X if kwargs.get("w") is None else X[:, np.asarray(kwargs["w"], float) > 0]
-    if name in ("cosine", "correlation"):
-        low, high = _row_ranges(counted)
+    if name in ("cosine", "correlation", "jensenshannon"):
+        low, high = _row_ranges(counted())
         if name == "correlation":
             refuse(low >= high, "is constant")
-        exponents = np.frexp(np.maximum(high, -low))[1]
+        elif name == "jensenshannon":
+            refuse(low < 0, "has a negative value")
         refuse((low >= 0) & (high <= 0), "is all zeros")
-        if np.abs(exponents).max() > _SAFE_EXPONENT:  # each row's own scale is irrelevant
-            X = np.ldexp(X, -exponents[:, None])
+        exponents = np.frexp(np.maximum(high, -low))[1]
+        # A row's own scale is irrelevant to its distances, but not to its canonical rank.
+        if np.ptp(exponents) > _SAFE_EXPONENT:
+            X = times_power_of_two(X, -exponents)
             largest = largest_magnitude(X)
-    elif name == "jensenshannon":
-        low, high = _row_ranges(X)
-        refuse(low < 0, "has a negative value")
-        refuse(high == 0, "is all zeros")
     elif name in ("braycurtis", "dice", "sokalsneath"):
-        refuse(~counted.any(axis=1), "are all zeros", allowed=1)
+        refuse(~counted().any(axis=1), "are all zeros", allowed=1)
     elif name == "seuclidean":
         V = kwargs.get("V")
         flat = X.min(axis=0) == X.max(axis=0) if V is None else ~(np.asarray(V, float) > 0)

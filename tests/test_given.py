@@ -1,0 +1,154 @@
+"""Condensed and square distances: what is accepted, what is refused, and extreme magnitudes."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from sample_points import GEOMETRIC, METHODS, draw, gaussian, integers
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import pdist, squareform
+from tree_checks import assert_same_bits, assert_same_tree, assert_well_formed
+
+from agglo import linkage
+
+pytestmark = pytest.mark.filterwarnings("error")
+every_method = pytest.mark.parametrize("method", METHODS)
+both_rules = pytest.mark.parametrize("ties", ["scipy", "canonical"])
+X = draw(gaussian, 70, 24)
+Y = pdist(X)
+
+
+@pytest.mark.parametrize("metric", ["nonsense", None, "cosine", "precomputed"])
+def test_the_metric_is_ignored(metric):
+    assert_same_bits(linkage(Y, "ward", metric), linkage(Y, "ward"))
+
+
+def test_metric_keywords_are_refused():
+    with pytest.raises(TypeError, match="`p`"):
+        linkage(Y, metric="minkowski", p=3)
+
+
+@pytest.mark.parametrize("length", [2, 4, 5, 7, 4951])
+def test_wrong_length(length):
+    with pytest.raises(ValueError, match=rf"binomial coefficient.*it is {length}\b"):
+        linkage(np.ones(length))
+
+
+@both_rules
+@every_method
+def test_a_non_finite_distance_is_found_wherever_it_is(method, ties):
+    for place, (i, j) in enumerate(combinations(range(19), 2)):
+        y = pdist(X[:19]).astype([np.float32, np.float64][place % 2])
+        y[place] = [np.nan, np.inf, -np.inf][place % 3]
+        for given in y, squareform(y):
+            with pytest.raises(ValueError, match=f"finite values.*observations {i} and {j},"):
+                linkage(given, method, "precomputed", ties=ties)
+
+
+@every_method
+def test_a_non_finite_distance_met_by_any_thread(method):
+    y = pdist(draw(gaussian, 2000, 3))
+    for place in 0, len(y) // 2, len(y) - 1:
+        bad = y.copy()
+        bad[place] = np.nan
+        with pytest.raises(ValueError, match=rf"y\[{place}\]"):
+            linkage(bad, method, workers=2)
+
+
+@pytest.mark.parametrize("method", ["single", "complete", "average", "weighted"])
+def test_negative_distances(method):
+    expected = hierarchy.linkage(Y - 6, method)
+    assert_same_tree(linkage(Y - 6, method), expected)
+    assert_well_formed(linkage(Y - 6, method, ties="canonical"), 70, monotone=True)
+
+
+@pytest.mark.parametrize("method", GEOMETRIC)
+def test_distances_that_would_give_a_nan_height(method):
+    with pytest.raises(ValueError, match="NaN height"):
+        linkage([0, 0, -1], method)
+
+
+@both_rules
+@pytest.mark.parametrize("method", GEOMETRIC)
+def test_no_call_returns_an_invalid_tree(method, ties):
+    rng, outcomes = np.random.default_rng(0), set()
+    for n in list(range(3, 13)) * 20:
+        try:
+            Z = linkage(rng.integers(-2, 9, n * (n - 1) // 2), method, ties=ties)
+        except ValueError as error:
+            assert "NaN height" in str(error)
+            outcomes.add("refused")
+        else:
+            assert_well_formed(Z, n)
+            outcomes.add("valid")
+    assert outcomes == {"refused", "valid"}
+
+
+@both_rules
+@every_method
+@pytest.mark.parametrize("exponent", [-1000, -664, -520, 520, 664, 1015])
+def test_extreme_magnitudes(method, ties, exponent):
+    for y in Y, pdist(draw(integers, 60, 3)):
+        expected = linkage(y, method, ties=ties)
+        expected[:, 2] = np.ldexp(expected[:, 2], exponent)
+        assert_same_bits(linkage(np.ldexp(y, exponent), method, ties=ties), expected)
+
+
+@every_method
+def test_a_huge_distance_that_stands_for_never(method):
+    def with_outcast(far):
+        return squareform(np.pad(squareform(Y), (0, 1), constant_values=far), checks=False)
+
+    expected = linkage(with_outcast(1e9), method)[:-1]
+    assert_same_bits(linkage(with_outcast(1e250), method)[:-1], expected)
+    if method in GEOMETRIC:
+        with pytest.raises(ValueError, match="squares of both"):
+            linkage(with_outcast(1e300), method)
+    else:
+        assert_same_bits(linkage(with_outcast(np.finfo(float).max / 2), method)[:-1], expected)
+
+
+def test_a_height_beyond_float64():
+    with pytest.raises(ValueError, match="Scale the data down"):
+        linkage([1, 1.7e308, 1.7e308], "ward")
+
+
+def noisy_matrices():
+    E = (X / np.linalg.norm(X, axis=1, keepdims=True)).astype(np.float32)
+    squares = (E * E).sum(axis=1)
+    yield 1 - np.corrcoef(X)
+    yield 1 - E @ E.T.copy()
+    yield np.sqrt(np.abs(squares[:, None] - 2 * E @ E.T + squares))
+    yield squareform(Y) * (1 + 1e-7 * draw(gaussian, 70, 70))
+
+
+@every_method
+def test_precomputed_tolerates_rounding_noise(method):
+    for matrix in noisy_matrices():
+        expected = linkage(squareform(matrix, checks=False), method)
+        assert_same_bits(linkage(matrix, method, "Precomputed"), expected)
+
+
+@pytest.mark.parametrize(("i", "j"), [(0, 1), (3, 69), (65, 68)])
+def test_precomputed_names_an_asymmetric_entry(i, j):
+    for entry in (i, j), (j, i):
+        matrix = squareform(Y)
+        matrix[entry] *= 1.001
+        with pytest.raises(ValueError, match=rf"not symmetric: y\[{i}, {j}\] is .* y\[{j}, {i}\]"):
+            linkage(matrix, metric="precomputed")
+
+
+@pytest.mark.parametrize(
+    ("matrix", "message"),
+    [
+        (X, r"square matrix.*\(70, 24\)"),
+        (np.corrcoef(X), "zero diagonal.*similarities"),
+        (squareform(Y) + np.diag([np.nan] * 70), "finite values"),
+        (squareform(Y) + np.tril(np.full((70, 70), np.inf), -69), "observations 69 and 0"),
+        (1e-12 * np.triu(squareform(Y)), "not symmetric"),
+        (np.zeros((1, 1)), "at least 2"),
+    ],
+)
+def test_precomputed_refuses(matrix, message):
+    with pytest.raises(ValueError, match=message):
+        linkage(matrix, metric="precomputed")

@@ -1,0 +1,195 @@
+"""Cores and memory: the defaults, refusal up front, failed allocations, and leaks."""
+
+import gc
+import os
+import sys
+import tracemalloc
+from contextlib import suppress
+from functools import partial
+
+import fresh_process
+import numpy as np
+import pytest
+from sample_points import METHODS, PATHS, decimals, draw, gaussian
+from tree_checks import assert_same_bits, forced
+
+import agglo
+from agglo import _resources
+from agglo._simd import kernels
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits")
+
+
+@pytest.fixture
+def job_sizes(monkeypatch):
+    sizes, job = [], kernels.Job
+    monkeypatch.setattr(kernels, "Job", lambda *args: sizes.append(args[0]) or job(*args))
+    return sizes
+
+
+@pytest.mark.parametrize("function", [agglo.linkage, agglo.pdist])
+@pytest.mark.parametrize(
+    ("workers", "omp", "threads"),
+    [
+        *[(workers, "", 3) for workers in (None, -1)],
+        *[(None, omp, threads) for omp, threads in [("2", 2), ("1,4", 1), ("64", 3), ("x", 3)]],
+        (4, "1", 4),
+    ],
+)
+def test_number_of_threads(function, workers, omp, threads, job_sizes, monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 3)
+    monkeypatch.setenv("OMP_NUM_THREADS", omp)
+    function(draw(gaussian, 3000, 32), workers=workers)
+    function(draw(gaussian, 100, 32).tolist(), workers=workers)
+    assert job_sizes == [threads, 1]
+
+
+@linux_only
+def test_affinity_limits_the_default():
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        assert _resources.usable_cores() == 1
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+@pytest.mark.parametrize(
+    ("limit", "usage", "stat"),
+    [
+        ("memory.max", "memory.current", "memory.stat"),
+        ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "memory/memory.stat"),
+    ],
+)
+def test_a_containers_memory_limit_counts(limit, usage, stat, tmp_path, monkeypatch):
+    monkeypatch.setattr(_resources, "_CGROUP_ROOT", tmp_path)
+    (tmp_path / "memory").mkdir()
+    (tmp_path / usage).write_text("700\n")
+    (tmp_path / stat).write_text("anon 600\ninactive_file 60\nactive_file 40\n")
+    (tmp_path / limit).write_text("1000\n")
+    assert _resources.available_memory() == 400
+    (tmp_path / limit).write_text("max\n")
+    assert _resources.available_memory() > 10**6
+
+
+def test_a_job_beyond_any_machine_names_the_bytes_and_the_alternatives():
+    X = np.arange(5e6)[:, None]
+    with pytest.raises(MemoryError, match=r"needs up to [\d,]{14,} bytes.*linear memory: single"):
+        agglo.linkage(X, "complete", "cityblock", ties="scipy")
+    with pytest.raises(MemoryError, match="99,999,980,000,000 bytes"):
+        agglo.pdist(X)
+
+
+WIDE = np.broadcast_to(np.arange(1.0, 10**4), (1000, 9999))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        partial(agglo.linkage, np.broadcast_to(1.0, 50_000 * 49_999 // 2), "ward"),
+        partial(agglo.linkage, np.broadcast_to(1, 50_000 * 49_999 // 2)),
+        partial(agglo.linkage, np.ones((20_000, 1)), "average", lambda u, v: 1),
+        *[partial(agglo.linkage, np.ones((10**6, 1)), method) for method in METHODS],
+        *[partial(call, WIDE) for call in (agglo.linkage, agglo.pdist)],
+        partial(agglo.linkage, np.broadcast_to(1, WIDE.shape), metric="jaccard"),
+    ],
+)
+def test_refusal_comes_before_the_allocation(call, monkeypatch):
+    monkeypatch.setattr(_resources, "available_memory", lambda: 35 << 20)
+    tracemalloc.start()
+    with pytest.raises(MemoryError, match=r"needs up to [\d,]+ bytes.*only 36,700,160"):
+        call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 35 << 20
+
+
+def calls(n):
+    X = draw(decimals, n, 4, "correlation")
+    y = agglo.pdist(X)
+    yield partial(agglo.pdist, X, workers=2)
+    for ties in "scipy", "canonical":
+        for method in "single", "average", "centroid":
+            yield partial(forced, y, method, ties=ties, threads=2)
+        for path in PATHS:
+            if path[1] in ("euclidean", "cosine") and path[0] not in ("weighted", "median"):
+                yield partial(forced, X, *path, ties, threads=2)
+
+
+def raise_the_cap_until_each_call_fits():
+    import resource
+
+    import psutil
+
+    np.setbufsize(16)  # NumPy itself crashes if a ufunc gets no memory for its buffer
+    process, unlimited = psutil.Process(), resource.getrlimit(resource.RLIMIT_AS)
+    for call in calls(2500):
+        expected, result, room, failures = call(), None, 0, 0
+        while result is None:
+            resource.setrlimit(resource.RLIMIT_AS, (process.memory_info().vms + room, unlimited[1]))
+            try:
+                result = call()
+            except MemoryError:
+                failures += 1
+            finally:
+                resource.setrlimit(resource.RLIMIT_AS, unlimited)
+            room += 16384 + room // 8
+        assert_same_bits(result, expected)
+        print(failures)
+
+
+@linux_only
+@pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="ASan needs address space")
+def test_under_a_cap_every_failure_is_a_memory_error_and_the_next_call_works():
+    code = "import test_resources; test_resources.raise_the_cap_until_each_call_fits()"
+    # Without these, glibc would serve the calls from address space that it holds already.
+    output = fresh_process.run(code, MALLOC_MMAP_THRESHOLD_="8192", MALLOC_ARENA_MAX="1")
+    failures = list(map(int, output.split()))
+    assert sum(count > 2 for count in failures) > 0.8 * len(failures)
+
+
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
+def test_memory_is_flat_over_10_000_calls():
+    X = draw(decimals, 40, 3)
+    y = agglo.pdist(X)
+    mix = [
+        *calls(40),
+        *[partial(agglo.linkage, given, method) for given in (X, y) for method in METHODS],
+        *[partial(agglo.linkage, np.append(y[1:], np.nan), method) for method in METHODS],
+        *[partial(agglo.linkage, X, method, interrupt) for method in ("single", "average")],
+        partial(agglo.linkage, -y, "centroid"),
+        partial(agglo.linkage, X, progress=interrupt),
+        partial(agglo.linkage, np.vstack([X, -X]), "average", "braycurtis"),
+    ]
+
+    def held_after(count):
+        for k in range(count):
+            with suppress(ValueError, KeyboardInterrupt):
+                mix[k % len(mix)]()
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0], sys.getrefcount(X), sys.getrefcount(y)
+
+    tracemalloc.start()
+    before, after = held_after(1000), held_after(10_000)
+    tracemalloc.stop()
+    assert after[0] - before[0] < 50_000
+    assert after[1:] == before[1:]
+
+
+@pytest.mark.parametrize("space", ["rows", "boxes", "products"])
+@pytest.mark.parametrize("method", ["single", "centroid", "ward"])
+def test_an_interrupted_call_frees_its_memory_without_the_collector(method, space):
+    X = draw(gaussian, 15_000, 48)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        with pytest.raises(KeyboardInterrupt) as caught:  # notebooks keep the traceback, too
+            forced(X, method, "euclidean", space, threads=2, report=interrupt)
+        held, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert caught.tb and held < 50 * len(X) < peak
