@@ -229,6 +229,8 @@ class _Searches:
 
     def _spread(self, changes: Links, pieces: list[_Piece]) -> _Answers:
         """One task at a time for each worker, which runs it on all its threads."""
+        if not self.blocks:
+            self._send_points()
         self.log.append(changes)
         waiting, done = deque(pieces), 0
         while done < len(pieces):
@@ -253,8 +255,6 @@ class _Searches:
     def _submit(self, worker: str, piece: _Piece, since: int | None = None) -> None:
         # The worker is a preference: if it dies, Dask runs its tasks on another.
         submit = partial(self.client.submit, workers=[worker], allow_other_workers=True, pure=False)
-        if not self.blocks:
-            self._send_points()
         if worker not in self.replicas:
             self.replicas[worker] = submit(replica_of, self.recipe, self.blocks)
         since = self.told.get(worker, 0) if since is None else since

@@ -1,0 +1,484 @@
+"""agglo.distributed on a real cluster of processes, against the local call."""
+
+import gc
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from distributed import Client, LocalCluster, get_client
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import cdist
+
+import agglo
+import agglo.distributed as on_dask
+from agglo import _replica
+from agglo._from_points import _screening
+from agglo._metrics import Prepared
+
+N, FEATURES = 2400, 12  # the planner searches these by products
+COVERED = [("ward", "euclidean"), ("single", "euclidean")] + [
+    (method, metric)
+    for method in ("single", "average", "weighted")
+    for metric in ("cosine", "correlation", "sqeuclidean")
+]
+BOTH_DRIVERS = [("average", "cosine"), ("single", "euclidean")]
+LINK = np.dtype([("key", "f8"), ("owner", "i4"), ("other", "i4")])
+
+
+def blobs(seed=0):
+    """Separate clusters, which use up the first lists under every method."""
+    rng = np.random.default_rng(seed)
+    centres = 4 * rng.standard_normal((16, FEATURES))
+    return centres[rng.integers(16, size=N)] + rng.standard_normal((N, FEATURES))
+
+
+def tied():
+    """Small integers, with one row in six a repeat."""
+    X = np.round(blobs(1) / 1.5).astype(np.int16)
+    X[::6] = X[1::6]
+    return X
+
+
+def assert_local_bits(Z, X, method, metric="euclidean"):
+    expected = agglo.linkage(X, method, metric, ties="canonical")
+    np.testing.assert_array_equal(Z.view(np.int64), expected.view(np.int64), strict=True)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 20
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def holds_nothing(client):
+    def replicas():
+        gc.collect()
+        return len(_replica._replicas)
+
+    tasks = client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+    return not tasks and not any(client.run(replicas).values())
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+    ) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster, set_as_default=False) as client:
+        client.wait_for_workers(2)
+        yield client
+
+
+class Tasks(list):
+    """The (worker, kernel method) of each task. `then` is called after each submission."""
+
+    def then(self, searches):
+        pass
+
+    def of(self, *names):
+        return [worker for worker, name in self if name in names]
+
+
+@pytest.fixture
+def tasks(monkeypatch):
+    """Send even small searches and blocks, and record the tasks."""
+    tasks, submit = Tasks(), on_dask._Searches._submit
+
+    def recording(searches, worker, piece, since=None):
+        submit(searches, worker, piece, since)
+        tasks.append((worker, piece()[0]))
+        tasks.then(searches)
+
+    monkeypatch.setattr(on_dask._Searches, "_submit", recording)
+    monkeypatch.setattr(on_dask, "_LEAST_WORK", 4e5)
+    monkeypatch.setattr(on_dask, "_BLOCK_BYTES", 50_000)
+    return tasks
+
+
+def once(tasks, name, number, action):
+    """Call action(searches, worker) when so many tasks of this kind have been submitted."""
+    called = []
+
+    def then(searches):
+        if not called and len(tasks.of(name)) == number:
+            called.append(tasks[-1][0])
+            action(searches, tasks[-1][0])
+
+    tasks.then = then
+    return called
+
+
+def later_search(method):
+    return "relax" if method == "single" else "relist"
+
+
+@pytest.mark.parametrize(("method", "metric"), COVERED)
+@pytest.mark.parametrize("points", [blobs, tied])
+def test_same_bits_as_the_local_call(client, tasks, points, method, metric):
+    X = points()
+    Z = on_dask.linkage(X, method, metric, client=client)
+    assert_local_bits(Z, X, method, metric)
+    assert len(set(tasks.of("list_across"))) == 2
+    assert tasks.of(later_search(method))
+    if points is blobs:
+        expected = hierarchy.linkage(X, method, metric)
+        np.testing.assert_allclose(hierarchy.cophenet(Z), hierarchy.cophenet(expected), rtol=1e-9)
+
+
+@pytest.mark.parametrize("method", ["ward", "single"])
+@pytest.mark.parametrize(
+    "change",
+    [lambda X: X * 1e200, lambda X: X * 1e-200, lambda X: X + 1e9, lambda X: X[np.arange(N) % 3]],
+    ids=["huge", "tiny", "offset", "three distinct rows"],
+)
+def test_awkward_points(client, tasks, monkeypatch, change, method):
+    X = change(blobs())
+    if len(np.unique(X, axis=0)) == 3:
+        monkeypatch.setattr(on_dask, "_LEAST_WORK", 1)  # more pieces wanted than there are rows
+    assert_local_bits(on_dask.linkage(X, method, client=client), X, method)
+    assert tasks
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda X: da.from_array(X, chunks=-1),
+        lambda X: da.from_array(X, chunks=((1, 0, 1400, N - 1401), (5, 7))),
+        lambda X: (both := da.from_array(np.vstack([X + 99, X]), chunks=700))[both[:, 0] < 50],
+        np.asfortranarray,
+        pd.DataFrame,
+        np.ndarray.tolist,
+    ],
+    ids=["one chunk", "ragged chunks", "unknown chunks", "fortran", "frame", "list"],
+)
+def test_points_as_users_hold_them(client, tasks, hold):
+    X = blobs().astype(np.float32)
+    assert_local_bits(on_dask.linkage(hold(X), "ward", client=client), X, "ward")
+    eventually(lambda: holds_nothing(client))
+
+
+@pytest.mark.parametrize(
+    ("shape", "method", "metric"),
+    [
+        ((2, 3), "ward", "L2"),
+        ((300, 40), "average", "cos"),
+        ((5000, 2), "weighted", "sqe"),
+        ((N, FEATURES), "single", "manhattan"),
+    ],
+)
+def test_rows_and_boxes_stay_on_the_client(client, tasks, shape, method, metric):
+    X = np.random.default_rng(0).integers(1, 30, shape)
+    assert_local_bits(on_dask.linkage(X, method, metric, client=client), X, method, metric)
+    assert not tasks
+
+
+@pytest.mark.parametrize(("method", "metric"), BOTH_DRIVERS)
+def test_points_and_changes_are_sent_once(client, tasks, monkeypatch, method, metric):
+    sent, submit = Counter(), client.submit
+
+    def counting(function, *arguments, **options):
+        if function is np.asarray:
+            sent["points"] += arguments[0].nbytes
+        elif function is _replica.search:
+            sent.update(id(changes) for changes in arguments[3])
+        return submit(function, *arguments, **options)
+
+    def fetched(dask_worker):
+        return [key for entry in dask_worker.transfer_incoming_log for key in entry["keys"]]
+
+    monkeypatch.setattr(client, "submit", counting)
+    tasks.then = lambda _: client.amm.run_once()  # it drops the idle copies of a key
+    client.run(lambda dask_worker: dask_worker.transfer_incoming_log.clear())
+    X = blobs().astype(np.float32)
+    on_dask.linkage(X, method, metric, client=client)
+    assert sent.pop("points") == X.nbytes
+    assert len(sent) > 3
+    assert max(sent.values()) == 2  # once for each worker
+    for keys in client.run(fetched).values():
+        assert len(keys) == len(set(keys))
+        assert all(key.startswith("agglo-points") for key in keys)
+
+
+def test_calls_share_a_cluster(client, tasks):
+    with ThreadPoolExecutor() as pool:
+        trees = pool.map(lambda seed: on_dask.linkage(blobs(seed), "ward", client=client), range(3))
+    for seed, Z in enumerate(trees):
+        assert_local_bits(Z, blobs(seed), "ward")
+
+
+def test_progress(client, tasks):
+    seen = []
+    tasks.then = lambda _: time.sleep(0.05 * (len(tasks) < 6))
+    on_dask.linkage(blobs(), "ward", client=client, progress=lambda *report: seen.append(report))
+    assert (seen[0], seen[-1]) == ((0, N - 1), (N - 1, N - 1))
+    assert seen == sorted(seen)
+    assert any(0 < done < N // 2 for done, _ in seen)  # within the first pass
+
+
+# Workers that come and go.
+
+
+@pytest.mark.parametrize(
+    ("method", "metric", "search", "everyone"),
+    [
+        ("ward", "euclidean", "list_across", False),
+        ("average", "cosine", "relist", False),
+        ("single", "cosine", "relax", False),
+        ("ward", "euclidean", "relist", True),
+    ],
+)
+def test_killed_workers(client, tasks, method, metric, search, everyone):
+    processes = client.run(os.getpid)
+
+    def kill(_, worker):
+        for address in processes if everyone else [worker]:
+            psutil.Process(processes[address]).kill()
+
+    killed = once(tasks, search, 3, kill)
+    X = blobs()
+    assert_local_bits(on_dask.linkage(X, method, metric, client=client), X, method, metric)
+    assert killed
+    assert killed[0] not in client.nthreads()
+    client.wait_for_workers(2)
+    eventually(lambda: holds_nothing(client))
+
+
+@pytest.mark.parametrize(("method", "metric"), BOTH_DRIVERS)
+def test_one_worker_joins_and_one_retires(cluster, client, tasks, method, metric):
+    before = set(client.nthreads())
+
+    def replace(searches, worker):
+        cluster.scale(3)
+        client.wait_for_workers(3)
+        cluster.sync(cluster.scale_down, [client.run(lambda dask_worker: dask_worker.name)[worker]])
+        eventually(lambda: worker not in client.nthreads())
+
+    once(tasks, later_search(method), 3, replace)
+    X = blobs()
+    assert_local_bits(on_dask.linkage(X, method, metric, client=client), X, method, metric)
+    assert set(tasks.of(later_search(method))) - before
+
+
+def test_a_cluster_without_workers_is_given_work(cluster, client, tasks):
+    """An adaptive cluster starts workers only once it has tasks."""
+
+    def report(done, total):
+        if not cluster.worker_spec and cluster.scheduler.tasks:
+            cluster.scale(2)
+
+    cluster.scale(0)
+    eventually(lambda: not client.nthreads())
+    X = blobs()
+    assert_local_bits(on_dask.linkage(X, "ward", client=client, progress=report), X, "ward")
+
+
+def test_a_lost_replica_gets_the_whole_log(client, tasks):
+    def forget(run):
+        with (replica := _replica._replicas[run]).lock:
+            replica.kernel, replica.rounds = None, 0
+
+    forgot = once(tasks, "relist", 4, lambda searches, _: client.run(forget, searches.run))
+    X = blobs()
+    assert_local_bits(on_dask.linkage(X, "ward", client=client), X, "ward")
+    assert forgot
+
+
+@pytest.mark.parametrize("search", ["list_within", "relist"])
+@pytest.mark.parametrize("error", [KeyboardInterrupt, CancelledError])
+def test_cancelling_releases_the_cluster(client, tasks, search, error):
+    def cancel(searches, _):
+        eventually(lambda: not holds_nothing(client))
+        if error is KeyboardInterrupt:
+            signal.raise_signal(signal.SIGINT)
+        client.cancel(searches.blocks)
+
+    once(tasks, search, 2, cancel)
+    with pytest.raises(error) as caught:
+        on_dask.linkage(blobs(), "ward", client=client)
+    eventually(lambda: holds_nothing(client))
+    assert caught.traceback  # which was alive throughout, as a notebook's is
+
+
+@pytest.mark.parametrize("problem", ["agglo 0.0.1", "no agglo"])
+def test_other_versions_are_refused_by_name(client, tasks, problem):
+    def spoil():
+        sys.modules["agglo"].__version__ = "0.0.1"
+        if problem == "no agglo":
+            sys.modules["hidden_agglo"], sys.modules["agglo"] = sys.modules["agglo"], None
+
+    def restore(version):
+        sys.modules["agglo"] = sys.modules.pop("hidden_agglo", sys.modules["agglo"])
+        sys.modules["agglo"].__version__ = version
+
+    names = client.run(lambda dask_worker: (agglo.linkage, dask_worker.name)[1])
+    bad, good = names
+    client.run(spoil, workers=[bad])
+    try:
+        with pytest.raises(RuntimeError) as caught:
+            on_dask.linkage(blobs(), "ward", client=client)
+    finally:
+        client.run(restore, agglo.__version__, workers=[bad])
+    assert f"worker {names[bad]!r} at {bad} has {problem}" in str(caught.value)
+    assert good not in str(caught.value)
+    assert not tasks
+
+
+def test_a_task_checks_the_version_where_it_lands(client):
+    with pytest.raises(RuntimeError, match=r"client has agglo 9\.9, but worker \d+ at tcp"):
+        client.submit(_replica.search, "9.9", None).result()
+
+
+# Bad requests.
+
+
+@pytest.mark.parametrize(
+    ("value", "metric", "message"),
+    [
+        (np.nan, "sqeuclidean", "row 1777 has nan"),
+        (0, "cosine", "Row 1777 is all zeros"),
+        (3, "correlation", "Row 1777 is constant"),
+        (np.ma.masked, "cosine", "masked entries"),
+    ],
+)
+def test_bad_rows_have_their_global_number(client, value, metric, message):
+    X = np.ma.array(blobs()) if value is np.ma.masked else blobs()
+    X[1777] = value
+    with pytest.raises(ValueError, match=message):
+        on_dask.linkage(da.from_array(X, chunks=(500, 5)), "average", metric, client=client)
+    eventually(lambda: holds_nothing(client))
+
+
+@pytest.mark.parametrize(
+    ("X", "error", "message"),
+    [
+        (da.ones(6), ValueError, "one row for each point"),
+        (np.ones((2, 2, 2)), ValueError, "one row for each point"),
+        (da.ones((1, 4)), ValueError, "at least 2"),
+        (da.ones((5, 4), dtype=complex), ValueError, "complex"),
+        ([["a"], ["b"]], ValueError, "`X` must hold numbers"),
+        (da.ones((10**9, 10**4), chunks=-1), MemoryError, "on the client"),
+    ],
+)
+def test_bad_points(client, X, error, message):
+    with pytest.raises(error, match=message):
+        on_dask.linkage(X, "ward", client=client)
+
+
+@pytest.mark.parametrize(
+    ("method", "metric"),
+    [
+        ("complete", "euclidean"),
+        ("centroid", "euclidean"),
+        ("average", "euclidean"),
+        ("weighted", "cityblock"),
+        ("ward", "cosine"),
+        ("Ward", "euclidean"),
+        (["ward"], "euclidean"),
+        ("single", "precomputed"),
+        ("single", min),
+    ],
+)
+def test_other_requests_list_what_is_covered(method, metric):
+    with pytest.raises(ValueError, match=r"ward .* single .* weighted with cosine, correlation or"):
+        on_dask.linkage(blobs(), method, metric)
+
+
+def test_a_cluster_is_not_a_client(cluster):
+    with pytest.raises(TypeError, match="`client` must be"):
+        on_dask.linkage(blobs(), "ward", client=cluster)
+
+
+def test_missing_extra():
+    code = "import sys; sys.modules['distributed'] = None; import agglo; agglo.distributed"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert 'pip install "agglo[dask]"' in result.stderr
+
+
+# Without `client`.
+
+
+def test_the_current_client_is_used_and_left_open(cluster, tasks):
+    with Client(cluster) as client:
+        on_dask.linkage(blobs(), "ward")
+        assert set(tasks.of("list_across")) == set(client.nthreads())
+
+
+@pytest.mark.parametrize(("method", "metric"), BOTH_DRIVERS)
+def test_own_cluster_is_on_loopback_and_closed(cluster, tasks, method, metric):
+    def listening():
+        return {c.laddr for c in psutil.Process().net_connections() if c.status == "LISTEN"}
+
+    before, during, X = listening(), set(), blobs()
+    once(tasks, "list_across", 1, lambda *_: during.update(listening() - before))
+    Z = on_dask.linkage(da.from_array(X, chunks=999), method, metric)
+    assert_local_bits(Z, X, method, metric)
+    assert {address.ip for address in during} == {"127.0.0.1"}
+    eventually(lambda: listening() == before)
+    with pytest.raises(ValueError, match="No global client"):
+        get_client()
+
+
+# A replica by itself.
+
+
+def replica_for(X, method):
+    screening = _screening(Prepared(X, "euclidean"))
+    return _replica.Replica(_replica.Recipe("run", method, "euclidean", screening), [X])
+
+
+def test_replica_answers_only_for_the_round_asked():
+    replica, slots = replica_for(blobs(), "ward"), np.arange(10, 20, dtype=np.int32)
+    log = [np.array([(0, k, k + 1)], LINK) for k in range(3)]
+    assert replica.search(1, 1, log[1:], "relist", slots) is None  # behind
+    first = replica.search(1, 0, log[:2], "relist", slots)
+    assert len(first)
+    np.testing.assert_array_equal(replica.search(1, 0, log[:2], "relist", slots), first)
+    last = replica.search(1, 2, log[2:], "relist", slots)
+    assert replica.search(1, 0, log[:2], "relist", slots) is None  # ahead
+    np.testing.assert_array_equal(replica.search(1, 3, [], "relist", slots), last)
+    moved = pickle.loads(pickle.dumps(replica))
+    assert moved.search(1, 3, [], "relist", slots) is None
+    np.testing.assert_array_equal(moved.search(1, 0, log, "relist", slots), last)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_pair_of_blocks_gives_the_lists_of_both(threads):
+    X, split = np.random.default_rng(0).standard_normal((9000, FEATURES)), 4700
+    slots, bounds = np.arange(len(X), dtype=np.int32), np.full(len(X), np.inf)
+    found = replica_for(X, "ward").search(threads, 0, [], "list_across", slots, bounds, split)
+    squares = cdist(X[:split], X[split:], "sqeuclidean")
+    keys = found["key"].reshape(len(X), -1)
+    for side, exact in (keys[:split], squares), (keys[split:], squares.T):
+        nearest = np.sort(exact, axis=1)[:, : keys.shape[1]]
+        assert (side <= nearest).all()
+        np.testing.assert_allclose(side, nearest, atol=1e-3)
+
+
+def test_relaxing_can_be_repeated():
+    X, sites = blobs(), np.arange(5, dtype=np.int32)
+    replica, joined = replica_for(X, "single"), np.array([(-np.inf, k, -1) for k in sites], LINK)
+    for _ in range(2):
+        parts = [replica.search(2, 0, [joined], "relax", sites, part, 3) for part in range(3)]
+        found = np.concatenate(parts)
+        np.testing.assert_array_equal(found["owner"], np.arange(5, N))
+        np.testing.assert_allclose(found["key"], cdist(X[:5], X[5:]).min(axis=0), rtol=1e-14)
