@@ -9,8 +9,11 @@ import sys
 import time
 from collections import Counter
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from unittest import mock
 
+import dask
 import dask.array as da
+import joblib
 import numpy as np
 import pandas as pd
 import psutil
@@ -72,13 +75,18 @@ def holds_nothing(client):
 
 @pytest.fixture(scope="module")
 def cluster():
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-    ) as cluster:
+    with (
+        mock.patch.dict(os.environ),  # Dask sets OMP_NUM_THREADS=1, which other tests would inherit
+        # Or a worker that restarts again 15 s after it was killed is closed for good.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+        ) as cluster,
+    ):
         yield cluster
 
 
@@ -224,6 +232,12 @@ def test_calls_share_a_cluster(client, tasks):
         trees = pool.map(lambda seed: on_dask.linkage(blobs(seed), "ward", client=client), range(3))
     for seed, Z in enumerate(trees):
         assert_local_bits(Z, blobs(seed), "ward")
+
+
+def test_the_client_keeps_its_threads(client, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # as starting a LocalCluster leaves it
+    monkeypatch.setattr(on_dask, "cluster", lambda points, request: request.threads)
+    assert on_dask.linkage(blobs(), "ward", client=client) >= min(2, joblib.cpu_count())
 
 
 def test_progress(client, tasks):

@@ -14,6 +14,7 @@ from typing import Any
 from uuid import uuid4
 
 import numpy as np
+from joblib import cpu_count
 from numpy.typing import ArrayLike, NDArray
 
 from . import __version__
@@ -23,7 +24,7 @@ from ._extras import needs_extra
 from ._inputs import read_input
 from ._metrics import METRICS, Prepared, named_metric
 from ._plan import Request
-from ._resources import Progress, reporting, require_memory, thread_count, usable_cores
+from ._resources import Progress, reporting, require_memory, thread_count
 from ._simd import kernels
 
 with needs_extra("dask", "Dask", "agglo.distributed"):
@@ -106,7 +107,8 @@ def linkage(
     with _connected(client) as client, closing(_Searches(client, method)) as searches:
         searches.look_for_workers()
         points = read_input(_fetch(X, client), metric, {})
-        threads = thread_count(None, points.cost)
+        # Not the default, since starting Dask workers sets OMP_NUM_THREADS=1 in this process too.
+        threads = thread_count(cpu_count(), points.cost)
         with reporting(progress, points.n - 1, "merge") as report:
             return cluster(points, Request(method, True, threads, report, remote=searches.open))
 
@@ -133,7 +135,7 @@ def _connected(client: Client | None) -> Iterator[Client]:
             # would each hold the points, and fail in a script without a __main__ guard.
             local = LocalCluster(
                 n_workers=1,
-                threads_per_worker=usable_cores(),
+                threads_per_worker=cpu_count(),
                 processes=False,
                 memory_limit=None,
                 protocol="tcp://",
