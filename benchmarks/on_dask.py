@@ -92,15 +92,19 @@ def table(client, X):
     return tallies
 
 
-def estimate(t, growth, machines):
+def estimate(t, n, growth, machines, single):
     """Seconds of each part, from a run in which every search left the client."""
     work = 2 * max(t["local"] - t["serial"], 0) * growth**2  # in seconds of one core
-    tasks = machines * t["rounds"] + work / (4 * THREADS)  # the longest take about 4 s
+    # Single linkage needs a round for each topic, and scans every point in each, at about 2 ns.
+    rounds = t["rounds"] * (growth if single else 1)
+    scans = 2e-9 * n * rounds if single else 0
+    # A task takes at least 0.04 s of one core, and at most 4 s of a machine.
+    tasks = min(machines * rounds, work / 0.04) + work / (4 * THREADS)
     # The points go client, scheduler, one worker, the others. Changes and queries go to everyone.
     traffic = 3 * t["points"] + machines * (t["changes"] + t["queries"] / 2) + t["answers"]
     return (
         work / (machines * THREADS),
-        t["serial"] * growth,
+        t["serial"] * growth + scans,
         tasks * t["scheduling"] / t["tasks"],
         traffic * growth / BYTES_PER_SECOND,
     )
@@ -115,7 +119,7 @@ def estimates(client, X):
     for case, tally in tallies.items():
         for n in (1_000_000, 10_000_000):
             for machines in (8, 64):
-                parts = estimate(tally, n / len(X), machines)
+                parts = estimate(tally, n, n / len(X), machines, case.startswith("single"))
                 rounded = (f"{float(f'{part:.2g}'):,.0f}" for part in (*parts, sum(parts)))
                 row(case, f"{n:,}", machines, *rounded)
 

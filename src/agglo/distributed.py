@@ -44,7 +44,7 @@ _COVERED = {
 }
 
 # Work is counted in multiply-adds, of which a core does some 5e10 a second.
-_LEAST_WORK = 8e9  # for a search to leave the client: several times a task's round trip
+_LEAST_WORK = 4e9  # for each of the client's threads, or a search stays there: a few round trips
 _MOST_WORK = 2e11  # for each thread of a task, since Dask cannot stop one that has begun
 _TASKS_PER_WORKER = 4  # in a large search, so that faster workers can take more of it
 _BLOCK_BYTES = 8_000_000  # of points in a task; Dask warns from 10 MB
@@ -109,8 +109,9 @@ def linkage(
         points = read_input(_fetch(X, client), metric, {})
         # Not the default, since starting Dask workers sets OMP_NUM_THREADS=1 in this process too.
         threads = thread_count(cpu_count(), points.cost)
+        remote = partial(searches.open, threads)
         with reporting(progress, points.n - 1, "merge") as report:
-            return cluster(points, Request(method, True, threads, report, remote=searches.open))
+            return cluster(points, Request(method, True, threads, report, remote=remote))
 
 
 def _check_covered(method: str, metric: str) -> None:
@@ -188,10 +189,13 @@ class _Searches:
         self.running: dict[str, tuple[Future, _Piece]] = {}
         self.ended = Event()
 
-    def open(self, prepared: Prepared, screening: tuple[Floats, float]) -> kernels.Remote:
+    def open(
+        self, threads: int, prepared: Prepared, screening: tuple[Floats, float]
+    ) -> kernels.Remote:
+        """With the client's threads bound, this is `Request.remote`."""
         self.points, self.features = prepared.points, prepared.points.shape[1]
         self.recipe = Recipe(self.run, self.method, prepared.formula, screening)
-        return kernels.Remote(self, _LEAST_WORK / self.features)
+        return kernels.Remote(self, _LEAST_WORK * threads / self.features)
 
     def close(self) -> None:
         """Release the cluster's memory now, though a traceback may keep this object alive."""
@@ -223,11 +227,12 @@ class _Searches:
         return self._spread(changes, [_piece("relax", sites, k, parts) for k in range(parts)])
 
     def _piece_count(self, pairs: float) -> int:
+        """As many for each worker that the search is large enough to occupy."""
         self.look_for_workers()
         work, workers = pairs * self.features, max(len(self.threads), 1)
         per_thread = work / max(sum(self.threads.values()), 1)
-        turns = max(per_thread / _MOST_WORK, min(per_thread / _LEAST_WORK / 2, _TASKS_PER_WORKER))
-        return min(workers, math.ceil(4 * work / _LEAST_WORK)) * math.ceil(turns)
+        turns = max(per_thread / _MOST_WORK, min(per_thread / (4 * _LEAST_WORK), _TASKS_PER_WORKER))
+        return min(workers, math.ceil(2 * work / _LEAST_WORK)) * math.ceil(turns)
 
     def _spread(self, changes: Links, pieces: list[_Piece]) -> _Answers:
         """One task at a time for each worker, which runs it on all its threads."""
