@@ -98,20 +98,22 @@ def estimate(t, n, growth, machines, single):
     # Single linkage needs a round for each topic, and scans every point in each, at about 2 ns.
     rounds = t["rounds"] * (growth if single else 1)
     scans = 2e-9 * n * rounds if single else 0
-    # A task takes at least 0.04 s of one core, and at most 4 s of a machine.
-    tasks = min(machines * rounds, work / 0.04) + work / (4 * THREADS)
+    # A round uses the machines that repay their task, and a task lasts at most 4 s.
+    per_task = t["scheduling"] / t["tasks"]
+    machines = min(machines, int((work / rounds / THREADS / per_task) ** 0.5) + 1)
+    tasks = machines * rounds + work / (4 * THREADS)
     # The points go client, scheduler, one worker, the others. Changes and queries go to everyone.
     traffic = 3 * t["points"] + machines * (t["changes"] + t["queries"] / 2) + t["answers"]
     return (
         work / (machines * THREADS),
         t["serial"] * growth + scans,
-        tasks * t["scheduling"] / t["tasks"],
+        tasks * per_task,
         traffic * growth / BYTES_PER_SECOND,
     )
 
 
 def estimates(client, X):
-    with patch.object(on_dask, "_LEAST_WORK", 1), patch.object(on_dask, "_TASKS_PER_WORKER", 1):
+    with patch.multiple(on_dask, _LEAST_WORK=1, _TASKS_PER_WORKER=1):
         tallies = table(client, X)
     print(f"\nEstimate, in seconds, for machines of {THREADS} cores\n")
     row("Case", "Points", "Machines", "Searching", "Client", "Scheduling", "Network", "Total")
@@ -139,7 +141,7 @@ def main():
         scheduler_kwargs={"dashboard": False},
     )
     with cluster, Client(cluster) as client:
-        with patch.object(on_dask, "_LEAST_WORK", 1e6):  # imports are not timed
+        with patch.multiple(on_dask, _LEAST_WORK=1e6, _TASK_WORK=1e4):  # imports are not timed
             measure(client, embeddings(*TINY), *CASES[0])
         for part in options.parts:
             X = embeddings(*(TINY if options.tiny else SIZES[part]))

@@ -119,6 +119,7 @@ def tasks(monkeypatch):
 
     monkeypatch.setattr(on_dask._Searches, "_submit", recording)
     monkeypatch.setattr(on_dask, "_LEAST_WORK", 2e5)
+    monkeypatch.setattr(on_dask, "_TASK_WORK", 1e4)
     monkeypatch.setattr(on_dask, "cpu_count", lambda: 2)
     monkeypatch.setattr(on_dask, "_BLOCK_BYTES", 50_000)
     return tasks

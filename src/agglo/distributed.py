@@ -45,6 +45,7 @@ _COVERED = {
 
 # Work is counted in multiply-adds, of which a core does some 5e10 a second.
 _LEAST_WORK = 4e9  # for each of the client's threads, or a search stays there: a few round trips
+_TASK_WORK = 2e8  # what a task costs the client and scheduler
 _MOST_WORK = 2e11  # for each thread of a task, since Dask cannot stop one that has begun
 _TASKS_PER_WORKER = 4  # in a large search, so that faster workers can take more of it
 _BLOCK_BYTES = 8_000_000  # of points in a task; Dask warns from 10 MB
@@ -232,7 +233,9 @@ class _Searches:
         work, workers = pairs * self.features, max(len(self.threads), 1)
         per_thread = work / max(sum(self.threads.values()), 1)
         turns = max(per_thread / _MOST_WORK, min(per_thread / (4 * _LEAST_WORK), _TASKS_PER_WORKER))
-        return min(workers, math.ceil(2 * work / _LEAST_WORK)) * math.ceil(turns)
+        # k tasks take k * _TASK_WORK + (one worker's time) / k, which is least at this k.
+        worthwhile = math.sqrt(per_thread * workers / _TASK_WORK)
+        return min(workers, math.ceil(worthwhile)) * math.ceil(turns)
 
     def _spread(self, changes: Links, pieces: list[_Piece]) -> _Answers:
         """One task at a time for each worker, which runs it on all its threads."""
