@@ -168,8 +168,6 @@ def _fetch(X: ArrayLike, client: Client) -> Floats:
                 future.release()
         width = array.numblocks[1]
         array = np.block([blocks[k : k + width] for k in range(0, len(blocks), width)])
-    if array.dtype != np.float64:
-        require_memory(8 * array.size, "Converting the points to float64")
     return as_floats(array, "X")
 
 
