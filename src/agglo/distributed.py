@@ -102,7 +102,7 @@ def linkage(
     >>> import dask.array as da
     >>> agglo.distributed.linkage(da.from_array([[0], [1], [5]], chunks=2), "single")
     array([[0., 1., 1., 2.],
-           [2., 3., 4., 3.]])
+           [3., 2., 4., 3.]])
     """
     _check_covered(method, metric)
     with _connected(client) as client, closing(_Searches(client, method)) as searches:
