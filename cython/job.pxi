@@ -15,6 +15,7 @@ cdef enum:
     CHUNK_BYTES = 32768  # small requests share one allocation, which matters at n < 100
     COST_TO_SHARE = 1500  # handing work to a running thread takes a few hundred nanoseconds
     COST_PER_CLOCK_READ = 100000
+    FILLED_AT_ONCE = 1 << 17  # touching a gigabyte of new memory would keep Ctrl-C waiting
     SPINS = 200  # then a waiting thread gives its core to whoever wants it
     YIELDS = 2000  # then it sleeps
 cdef double SECONDS_PER_POLL = 0.04  # taking the GIL can cost 5 ms beside a busy Python thread
@@ -136,16 +137,22 @@ cdef class Job:
 
     cdef double* doubles(self, idx count, double value) except NULL:
         cdef double* values = <double*>self.take(count, sizeof(double))
-        cdef idx k
-        for k in range(count):
-            values[k] = value
+        cdef idx k, start = 0
+        while start < count:
+            for k in range(start, min(count, start + FILLED_AT_ONCE)):
+                values[k] = value
+            start += FILLED_AT_ONCE
+            self.tick(FILLED_AT_ONCE * (start < count))
         return values
 
     cdef slot_t* slots(self, idx count, slot_t value=0, slot_t step=0) except NULL:
         cdef slot_t* values = <slot_t*>self.take(count, sizeof(slot_t))
-        cdef idx k
-        for k in range(count):
-            values[k] = value + <slot_t>k * step
+        cdef idx k, start = 0
+        while start < count:
+            for k in range(start, min(count, start + FILLED_AT_ONCE)):
+                values[k] = value + <slot_t>k * step
+            start += FILLED_AT_ONCE
+            self.tick(FILLED_AT_ONCE * (start < count))
         return values
 
     cdef idx mark(self) noexcept:
