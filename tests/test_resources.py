@@ -121,7 +121,11 @@ def raise_the_cap_until_each_call_fits():
 
     import psutil
 
-    np.setbufsize(16)  # NumPy itself crashes if a ufunc gets no memory for its buffer
+    # NumPy itself crashes if an iterator gets no memory for its state or its buffers. So keep
+    # those small, and leave holes in the heap that fit them but none of the arrays.
+    np.setbufsize(16)
+    spacers = [bytearray(4000) for _ in range(4000)]
+    del spacers[::2]
     process, unlimited = psutil.Process(), resource.getrlimit(resource.RLIMIT_AS)
     for call in calls(2500):
         expected, result, room, failures = call(), None, 0, 0
