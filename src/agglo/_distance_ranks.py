@@ -50,18 +50,20 @@ class _Ranking:
         edges = np.append(first + np.flatnonzero(self.starts[first:end]), end)
         return [(edges[k], edges[k + 1]) for k in np.flatnonzero(np.diff(edges) > longer_than)]
 
-    def split(self, places: Indices, keys: Floats) -> Slots:
+    def split(self, places: Indices, keys: Floats) -> Indices:
         """Split the whole classes at `places` by a row of keys each. Returns how those moved."""
         moved, starts = np.arange(len(places), dtype=np.int32), self.starts[places]
         exact = np.zeros(keys.shape[1])
         kernels.refine_order(self.job, keys, moved, starts, exact, RELATIVE_TOLERANCE)
-        self.order[places], self.starts[places] = self.order[places[moved]], starts
-        return moved
+        # NumPy crashes if it has no memory to widen 32-bit indices by itself.
+        indices = moved.astype(np.intp)
+        self.order[places], self.starts[places] = self.order[places[indices]], starts
+        return indices
 
     def ranks(self, originals: Indices) -> Indices:
         """By point: the number of its original's class."""
         ranks = np.empty(len(originals), np.intp)
-        ranks[self.order] = np.cumsum(self.starts, dtype=np.intp) - 1
+        ranks.put(self.order, self.starts.astype(np.intp).cumsum() - 1)
         return ranks[originals]
 
 
@@ -72,7 +74,7 @@ def rank_by_distances(source: kernels.Distances) -> Slots:
     _, firsts, copy_of = np.unique(hashes, return_index=True, return_inverse=True)
     originals = firsts[copy_of]
     ranking = _Ranking(source.job, np.sort(firsts))
-    ranking.split(np.arange(len(firsts)), least[ranking.order])
+    ranking.split(np.arange(len(firsts)), least.take(ranking.order, axis=0))
 
     unsettled = _split_by_runs(source, ranking)
     before = np.zeros(source.n, np.intp)
