@@ -20,7 +20,11 @@ cpdef rows_linkage(Distances source, str method, Referee referee, order=None, la
     """
     cdef Method rule = METHODS[method]
     cdef Forest forest = new_forest(source.job, source.n)
-    cdef Rows rows = new_rows(source, forest, referee, rule, slots_of(order))
+    cdef Space rows
+    if source.n <= MOST_POINTS_FOR_SQUARE and not referee.canonical:
+        rows = new_square(source, forest, referee, rule)
+    else:
+        rows = new_rows(source, forest, referee, rule, slots_of(order))
     if is_reducible(rule):
         run_chain(rows)
     elif referee.canonical:
@@ -84,18 +88,20 @@ def summary_linkage(Computed source, str method, Referee referee, Twins twins, l
     return linkage_matrix(forest, referee, rule, slots_of(labels))
 
 
-cpdef Frontier dense_frontier(Distances source):
-    cdef DenseFrontier frontier = DenseFrontier.__new__(DenseFrontier)
-    frontier.job, frontier.source, frontier.sites = source.job, source, source.n
-    return frontier
-
-
-cpdef single_linkage(Frontier frontier, idx n, Referee referee, heads=None, Twins twins=None,
-                     labels=None):
+def single_linkage(Frontier frontier, idx n, Referee referee, heads=None, Twins twins=None,
+                   labels=None):
     """Site k of the frontier is slot heads[k] and its twins. Slot k is leaf labels[k] of Z."""
     cdef Forest forest = new_forest(frontier.job, n)
-    run_prim(frontier, forest, referee, slots_of(heads), NULL if twins is None else twins.next)
-    return linkage_matrix(forest, referee, SINGLE, slots_of(labels))
+    cdef slot_t* joined = run_prim(frontier, forest, referee, slots_of(heads),
+                                   NULL if twins is None else twins.next)
+    return linkage_matrix(forest, referee, SINGLE, slots_of(labels), joined)
+
+
+cpdef plain_single_linkage(Distances source, Referee referee, slots=None, labels=None):
+    """Point k of the source is slot slots[k], and slot k is leaf labels[k] of Z."""
+    cdef Forest forest = new_forest(source.job, source.n)
+    cdef slot_t* joined = run_plain_prim(source, forest, referee, slots_of(slots))
+    return linkage_matrix(forest, referee, SINGLE, slots_of(labels), joined)
 
 
 def small_linkage(y, method, metric):
@@ -135,7 +141,7 @@ def small_linkage(y, method, metric):
         return None
     try:
         if method == "single":
-            Z = single_linkage(dense_frontier(source), n, EXACTLY)
+            Z = plain_single_linkage(source, EXACTLY)
         else:
             Z = rows_linkage(source, method, EXACTLY)
     except DistanceOutOfRange:

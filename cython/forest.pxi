@@ -48,19 +48,14 @@ cdef class Forest:
         self.job.reach(<double>self.count / self.n)
         return self.job.tick(cost)
 
-    cdef void reset(self) noexcept nogil:
-        cdef idx slot
-        self.count = 0
-        for slot in range(self.n):
-            self.node[slot] = self.heir[slot] = slot
-            self.size[slot] = 1
-
 
 cdef Forest new_forest(Job job, idx n):
     cdef Forest forest = Forest.__new__(Forest)
+    cdef idx slot
     forest.job, forest.n = job, n
     forest.merges = <Merge*>job.take(n - 1, sizeof(Merge))
     forest.node = <slot_t*>job.take(3 * n, sizeof(slot_t))
     forest.size, forest.heir = forest.node + n, forest.node + 2 * n
-    forest.reset()
+    for slot in range(n):
+        forest.node[slot], forest.heir[slot], forest.size[slot] = slot, slot, 1
     return forest

@@ -48,3 +48,13 @@ cdef inline double updated_one(Method method, double a, double b, double c,
                                double nx, double ny, double ni) noexcept nogil:
     return first_lane(
         updated(method, splat(a), splat(b), splat(c), splat(nx), splat(ny), splat(ni)))
+
+
+cdef inline int refuse_nan_height(double distance) except -1 nogil:
+    if distance != distance:
+        with gil:
+            raise ValueError(
+                "These distances would give a NaN height: some are negative, and the ward, "
+                "centroid and median methods take the root of a sum of their squares. Make the "
+                "distances non-negative, or use another method.")
+    return 0

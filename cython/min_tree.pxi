@@ -52,6 +52,15 @@ cdef class MinTree:
             slot = <size_t>slot // BRANCHES
         self.least = key
 
+    cdef void rebuild(self, idx n) noexcept nogil:
+        """After writing to levels[0] directly."""
+        cdef idx level, k
+        for level in range(self.top):
+            n = ceil_div(n, BRANCHES)
+            for k in range(n):
+                self.levels[level + 1][k] = least_of(self.levels[level] + k * BRANCHES, BRANCHES)
+        self.least = least_of(self.levels[self.top], BRANCHES)
+
     cdef inline idx first_upto(self, double limit) noexcept nogil:
         """The lowest slot whose key is at most `limit`, which is at least self.least."""
         cdef idx slot = 0

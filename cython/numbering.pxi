@@ -1,20 +1,26 @@
 # From the merges in the order that a driver found them to the rows of Z.
 
 
-cdef linkage_matrix(Forest forest, Referee referee, Method method, const slot_t* labels):
-    """`labels` gives the input row of each slot, or is NULL. The forest is used up."""
-    cdef idx k, count = forest.count
-    cdef Item* rows = <Item*>forest.job.take(count, sizeof(Item))  # (height, merge)
-    cdef double* scratch = NULL
-    if referee.canonical:
-        scratch = forest.job.doubles(forest.n, -INFINITY)
+cdef struct Cell:  # a slot while rows are written; together, since each access is a cache miss
+    slot_t heir, node, size, rank
+
+
+cdef linkage_matrix(Forest forest, Referee referee, Method method, const slot_t* labels,
+                    const slot_t* ranks=NULL):
+    """Slot k is ranks[k] in the order of the tie rule, and rank k is leaf labels[k] (k if NULL).
+
+    A merge may name any member of each of its clusters.
+    """
+    cdef idx k, n = forest.n, count = forest.count
+    cdef Item* rows = <Item*>forest.job.take(n, sizeof(Item))  # (height, merge)
+    cdef Cell* cells = <Cell*>forest.job.take(n, sizeof(Cell))
     Z = new_array((count, 4))
     cdef double* out = <double*>address_of(Z)
     with nogil:
         for k in range(count):
             rows[k] = Item(forest.merges[k].height, k)
         if referee.canonical and is_reducible(method) and method != SINGLE:
-            lift_parents(forest, rows, scratch)
+            lift_parents(forest, rows)
         if is_reducible(method) or referee.rtol:
             sort_items(forest.job, rows, count)
             referee.settle(forest, rows)
@@ -24,80 +30,84 @@ cdef linkage_matrix(Forest forest, Referee referee, Method method, const slot_t*
                 forest.merges[rows[k].index].height = rows[k].key
             for k in range(count):
                 rows[k] = Item(forest.merges[k].height, k)
-        elif referee.canonical:
-            order_tied_rows(forest, rows, scratch)
-        write_rows(forest, rows, referee, labels, out)
+        for k in range(n):
+            cells[k].heir, cells[k].size, cells[k].rank = k, 1, ranks[k] if ranks else k
+            cells[k].node = labels[cells[k].rank] if labels else cells[k].rank
+            forest.job.tick(2)
+        write_rows(forest, rows, cells, referee, referee.canonical and is_reducible(method), out)
     return Z
 
 
-cdef void lift_parents(Forest forest, Item* rows, double* height_at) noexcept nogil:
+cdef void lift_parents(Forest forest, Item* rows) noexcept nogil:
     """A merge within the tolerance below its child must not be sorted before it."""
-    cdef idx k
+    cdef idx k, n = forest.n
     cdef Merge* merge
     for k in range(forest.count):
         merge = &forest.merges[k]
-        rows[k].key = max(merge.height, height_at[merge.low], height_at[merge.high])
-        height_at[merge.high] = rows[k].key
+        if merge.left >= n:
+            rows[k].key = max(rows[k].key, rows[merge.left - n].key)
+        if merge.right >= n:
+            rows[k].key = max(rows[k].key, rows[merge.right - n].key)
 
 
-cdef int order_tied_rows(Forest forest, Item* rows, double* turn_at) except -1 nogil:
+cdef inline idx root_of(Cell* cells, idx slot) noexcept nogil:
+    while cells[slot].heir != slot:
+        cells[slot].heir = cells[cells[slot].heir].heir
+        slot = cells[slot].heir
+    return slot
+
+
+cdef int order_by_rank(Forest forest, Item* rows, idx count, Cell* cells) except -1 nogil:
     """Among equal heights, the merge with the lowest-ranked child goes first, if its children have.
 
-    Each slot is the lower one of just one merge, so the higher rank never has to decide.
+    Each rank is the lower one in just one merge, so the higher rank never has to decide.
     """
-    cdef idx k, x, y, end, first = 1, count = forest.count
-    cdef double height
-    while first < count and rows[first].key != rows[first - 1].key:
-        first += 1
-    if first >= count:
-        return 0
-    forest.reset()
-    first = 0
-    while first < count:
-        height, end = rows[first].key, first + 1
-        while end < count and rows[end].key == height:
-            end += 1
-        for k in range(first, end):
-            # Single linkage names any member of a cluster; from here on the slots are exact.
-            x = forest.find(forest.merges[rows[k].index].low)
-            y = forest.find(forest.merges[rows[k].index].high)
-            x, y = min(x, y), max(x, y)
-            forest.heir[x], forest.merges[rows[k].index].low = y, x
-            forest.merges[rows[k].index].high = y
-            turn_at[x] = turn_at[y] = -1
-        for k in range(first, end):
-            x, y = forest.merges[rows[k].index].low, forest.merges[rows[k].index].high
-            rows[k].key = turn_at[y] = max(<double>x, turn_at[x], turn_at[y])
-        sort_items(forest.job, rows + first, end - first)
-        for k in range(first, end):
-            rows[k].key = height
-        first = end
-    forest.count = count
+    cdef idx k, x, y, side, low
+    cdef double height = rows[0].key
+    cdef Merge* merge
+    # A rehearsal, in the forest's own arrays, of which only these slots are set up and used.
+    cdef slot_t* rank = forest.node
+    cdef slot_t* turn = forest.size
+    for k in range(count):
+        merge = &forest.merges[rows[k].index]
+        merge.low, merge.high = root_of(cells, merge.low), root_of(cells, merge.high)
+        for side in range(2):
+            x = merge.high if side else merge.low
+            forest.heir[x], rank[x], turn[x] = x, cells[x].rank, 0
+    for k in range(count):
+        merge = &forest.merges[rows[k].index]
+        x, y = forest.find(merge.low), forest.find(merge.high)
+        low, rank[y], forest.heir[x] = min(rank[x], rank[y]), max(rank[x], rank[y]), y
+        rows[k].key = turn[y] = max(low, turn[x], turn[y])
+    sort_items(forest.job, rows, count)
+    for k in range(count):
+        rows[k].key = height
     return 0
 
 
-cdef int write_rows(Forest forest, const Item* rows, Referee referee, const slot_t* labels,
+cdef int write_rows(Forest forest, Item* rows, Cell* cells, Referee referee, bint by_rank,
                     double* out) except -1 nogil:
-    cdef idx k, x, y, a, b, count = forest.count
-    forest.reset()
-    if labels:
-        memcpy(forest.node, labels, forest.n * sizeof(slot_t))
+    cdef idx k, a, b, x, y, end = 0, count = forest.count
     for k in range(count):
-        if k + 16 < count:
-            prefetch(&forest.merges[rows[k + 16].index])
-            prefetch(&forest.heir[forest.merges[rows[k + 8].index].low])
-            prefetch(&forest.heir[forest.merges[rows[k + 8].index].high])
-        x = forest.find(forest.merges[rows[k].index].low)
-        y = forest.find(forest.merges[rows[k].index].high)
-        a, b = forest.node[x], forest.node[y]
-        if not referee.as_found and (x > y if referee.canonical else a > b):
+        if k + 32 < count:
+            prefetch(&forest.merges[rows[k + 32].index])
+            prefetch(&cells[forest.merges[rows[k + 16].index].low])
+            prefetch(&cells[forest.merges[rows[k + 16].index].high])
+            prefetch(&cells[cells[forest.merges[rows[k + 8].index].high].heir])
+        if by_rank and k == end:
+            while end < count and rows[end].key == rows[k].key:
+                end += 1
+            if end - k > 1:
+                order_by_rank(forest, rows + k, end - k, cells)
+        x = root_of(cells, forest.merges[rows[k].index].low)
+        y = root_of(cells, forest.merges[rows[k].index].high)
+        a, b = cells[x].node, cells[y].node
+        if not referee.as_found and (cells[x].rank > cells[y].rank if referee.canonical else a > b):
             a, b = b, a
-        x, y = min(x, y), max(x, y)
-        forest.heir[x], forest.node[y] = y, forest.n + k
-        forest.size[y] += forest.size[x]
-        out[4 * k] = a
-        out[4 * k + 1] = b
-        out[4 * k + 2] = rows[k].key
-        out[4 * k + 3] = forest.size[y]
+        cells[x].heir = y
+        cells[y] = Cell(y, forest.n + k, cells[x].size + cells[y].size,
+                        max(cells[x].rank, cells[y].rank))
+        out[4 * k], out[4 * k + 1] = a, b
+        out[4 * k + 2], out[4 * k + 3] = rows[k].key, cells[y].size
         forest.job.tick(30)
     return 0

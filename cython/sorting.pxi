@@ -10,7 +10,7 @@ cdef enum:
 
 
 cdef inline bint precedes(Item a, Item b) noexcept nogil:
-    return (a.key < b.key) | ((a.key == b.key) & (a.index < b.index))
+    return (a.key < b.key) | ((a.key <= b.key) & (a.index < b.index))
 
 
 cdef inline uint64_t scramble(uint64_t bits) noexcept nogil:
@@ -41,13 +41,15 @@ cdef idx partition(Item* items, idx count) noexcept nogil:
     if a_first != precedes(items[b], items[c]):
         b = c if a_first == precedes(items[a], items[c]) else a
     cdef Item item, pivot = items[b]
-    cdef idx k, lower = 0
+    cdef idx k, before, lower = 0
     items[b] = items[count - 1]
     for k in range(count - 1):
-        item = items[k]
-        items[k] = items[lower]
-        items[lower] = item
-        lower += precedes(item, pivot)
+        # Whole items are moved: a load is only fast if it matches the store just before it.
+        before = precedes(items[k], pivot)
+        memcpy(&item, items + k, sizeof(Item))
+        memmove(items + k, items + lower, sizeof(Item))
+        memcpy(items + lower, &item, sizeof(Item))
+        lower += before
     items[count - 1] = items[lower]
     items[lower] = pivot
     return lower

@@ -65,17 +65,24 @@
 #define agglo_level() 0
 #endif
 
+#define TAG_MASK ((int64_t)0x3FFFFFFF)
 #if LANES > 1
 #define FLANES (2 * LANES)
 typedef double vec __attribute__((vector_size(8 * LANES)));
 typedef float fvec __attribute__((vector_size(8 * LANES)));
 typedef int64_t vec_bits __attribute__((vector_size(8 * LANES)));
+static inline vec tagged(vec a, int64_t tag) { return (vec)(((vec_bits)a & ~TAG_MASK) | tag); }
 static inline vec vabs(vec a) { return (vec)((vec_bits)a & INT64_MAX); }
 #else
 #define FLANES 1
 typedef double vec;
 typedef float fvec;
 #define vabs fabs
+static inline vec tagged(vec a, int64_t tag) {
+    union { double value; int64_t bits; } both = {a};
+    both.bits = (both.bits & ~TAG_MASK) | tag;
+    return both.value;
+}
 #endif
 
 #ifndef where_less

@@ -11,6 +11,7 @@ cdef extern from "vector.h" nogil:
     enum:
         LANES  # doubles in a vec: 1, 2, 4 or 8
         FLANES  # floats in an fvec
+        TAG_MASK
         CHECKED  # whether this is the sanitizer build
 
     vec splat(double x)
@@ -23,6 +24,7 @@ cdef extern from "vector.h" nogil:
     vec where_less(vec a, vec b, vec yes, vec no)
     vec where_unequal(vec a, vec b, vec yes)  # 0 elsewhere
     vec keep_lanes(unsigned bits, vec v)  # infinity where bit k is clear
+    vec tagged(vec a, int64_t tag)  # `tag` replaces the bits of TAG_MASK, the lowest 30
     double first_lane(vec v)
     unsigned lanes_upto(vec a, vec b)  # bit k is set where a[k] <= b[k]
 

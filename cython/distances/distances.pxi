@@ -13,6 +13,7 @@ cdef struct Columns:  # points laid out for computing distances to them
     double* panels  # feature by feature, PANEL points at a time; only if the source packs
     idx count
     slot_t lowest, highest  # bounds on the ids
+    slot_t split  # if not -1: the ids before this place are below the row, the rest above
     bint consecutive  # whether ids[k] is ids[0] + k
 
 
@@ -45,7 +46,7 @@ cdef class Distances:
         """Write a point into its lane of a panel."""
 
     cdef Columns new_columns(self, idx capacity) except *:
-        cdef Columns columns = Columns(NULL, NULL, 0, 0, self.n, False)
+        cdef Columns columns = Columns(NULL, NULL, 0, 0, self.n, -1, False)
         columns.ids = <slot_t*>self.job.take(capacity, sizeof(slot_t))
         if self.depth:
             columns.panels = self.job.doubles(round_up(capacity, PANEL) * self.depth, 0)

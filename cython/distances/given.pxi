@@ -1,5 +1,8 @@
 # Distances that the user supplied, condensed or square, read in place.
 
+cdef enum:
+    CACHED_BYTES = 6 << 20  # less is near enough that asking ahead only costs time
+
 ctypedef fused stored:
     float
     double
@@ -46,7 +49,7 @@ cdef class Given(Distances):
         cdef const idx* row_start = self.row_start
         cdef const char* base = <char*>self.view.buf
         cdef idx k, step = self.step, first = 0 if self.by_rows else i + 1
-        if columns.count == 0:
+        if columns.count == 0 or self.view.len < CACHED_BYTES:
             return
         if columns.lowest < first:
             base += i * step
@@ -63,7 +66,7 @@ cdef class Given(Distances):
 
     cdef double pair(self, idx i, idx j) noexcept nogil:
         cdef slot_t row = i, column = j
-        cdef Columns columns = Columns(&column, NULL, 1, j, j, False)
+        cdef Columns columns = Columns(&column, NULL, 1, j, j, -1, False)
         cdef double distance
         self.fill(&row, 1, &columns, &distance, 0)
         return distance
@@ -103,12 +106,14 @@ cdef inline void read_row(Given given, const stored* _type, idx i, const Columns
             run = <stored*>given.entry(i, ids[scattered])
             for k in range(columns.count - scattered):
                 out[scattered + k] = scale * run[k]
-    if columns.lowest > i or given.by_rows and columns.highest < i:
-        for k in range(scattered):
-            out[k] = scale * (<stored*>(base + (row_start[i] + ids[k] * step)))[0]
-    elif columns.highest < i:
-        for k in range(scattered):
+    cdef idx below = (0 if columns.lowest > i else scattered if columns.highest < i
+                      else columns.split)
+    if below >= 0:
+        below *= not given.by_rows
+        for k in range(below):
             out[k] = scale * (<stored*>(base + (row_start[ids[k]] + i * step)))[0]
+        for k in range(below, scattered):
+            out[k] = scale * (<stored*>(base + (row_start[i] + ids[k] * step)))[0]
     elif given.by_rows:
         for k in range(scattered):
             j = ids[k]

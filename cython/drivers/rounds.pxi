@@ -29,6 +29,11 @@ cdef class Rounds:
         self.pointers[slot].neighbour, self.next_round[self.next_count] = SEARCHING, slot
         self.next_count += 1
 
+    cdef inline void expect(self, idx slot) noexcept nogil:
+        self.space.expect(slot)
+        prefetch(self.space.forest.size + slot)
+        prefetch(self.space.forest.node + slot)
+
     cdef inline void dismiss_followers(self, idx slot, idx partner) noexcept nogil:
         cdef idx follower = self.pointers[slot].first_follower
         self.pointers[slot].first_follower = NOBODY
@@ -94,16 +99,28 @@ cdef int run_rounds(Space space) except -1:
             count, rounds.next_count = rounds.next_count, 0
             space.nearest_of_all(searching, count, found)
             for k in range(count):
+                if k + 16 < count:
+                    prefetch(&pointers[searching[k + 16]])
+                    prefetch(&pointers[found[k + 16].index])
                 x, y = searching[k], found[k].index
                 pointers[x].distance, pointers[x].neighbour = found[k].key, y
                 pointers[x].next_follower = pointers[y].first_follower
                 pointers[y].first_follower = x
                 space.job.tick(10)
             for k in range(count):
+                if k + 32 < count:
+                    prefetch(&pointers[searching[k + 32]])
+                    prefetch(&pointers[found[k + 32].index])
+                    if pointers[found[k + 16].index].neighbour == searching[k + 16]:
+                        rounds.expect(searching[k + 16])
+                        rounds.expect(found[k + 16].index)
                 y = pointers[searching[k]].neighbour
                 if y >= 0 and pointers[y].neighbour == searching[k]:
                     rounds.merge_with_neighbour(searching[k])
             for k in range(count):
+                if k + 16 < count:
+                    prefetch(&pointers[searching[k + 16]])
+                    prefetch(&pointers[found[k + 16].index])
                 y = pointers[searching[k]].neighbour
                 if y >= 0 and pointers[y].neighbour == ASLEEP:
                     rounds.wake(y)

@@ -15,8 +15,9 @@ cdef struct Branch:
     slot_t level, node
 
 cdef struct Walk:  # a search outwards from one entry
-    const double* centre
-    double slack  # how far the true centre may be from it, in each coordinate
+    const double* lower  # the corners of the box searched from; the same for a point
+    const double* upper
+    double slack  # how far the true point may be from it, in each coordinate
     double share, spread, floor
     bint watching  # compare keys with each entry's own bound, and look below `floor`
     idx level, lane  # the next ancestor to open, and the child of it that is done
@@ -25,6 +26,7 @@ cdef struct Walk:  # a search outwards from one entry
     # The latest node: lower bounds on the keys to its children, and which of them are in reach.
     double keys[BRANCHES]
     const double* minus_slots
+    idx leaf
     unsigned lanes
 
 
@@ -58,6 +60,18 @@ cdef class BoxTree:
             self.levels[level] = <double*>job.take(nodes * self.rows(level) * BRANCHES, 8)
             level += 1
         return 0
+
+    cdef BoxTree emptied(self):
+        """A tree of the same shape and places, with no entries."""
+        cdef BoxTree tree = BoxTree.__new__(BoxTree)
+        cdef idx level, nodes = self.count
+        tree.centres, tree.count, tree.top = self.centres, self.count, self.top
+        tree.allocate(self.job, self.count, self.features)
+        tree.place = self.place
+        for level in range(self.top + 1):
+            nodes = ceil_div(nodes, BRANCHES)
+            memset(tree.levels[level], 0xFF, nodes * self.rows(level) * BRANCHES * 8)  # NaN
+        return tree
 
     cdef inline idx rows(self, idx level) noexcept nogil:
         return self.corner + (2 if level else 1) * self.features
@@ -139,6 +153,11 @@ cdef class BoxTree:
         for f in range(self.features):
             entry[(self.corner + f) * BRANCHES] = self.centres[slot * self.features + f]
 
+    cdef inline void read_centre(self, idx place, double* centre) noexcept nogil:
+        cdef idx f
+        for f in range(self.features):
+            centre[f] = self.entry(0, place)[(self.corner + f) * BRANCHES]
+
     cdef inline void blank(self, idx level, idx lane) noexcept nogil:
         cdef double* entry = self.entry(level, lane)
         cdef idx row
@@ -200,9 +219,10 @@ cdef class BoxTree:
     cdef inline void start(self, Walk* walk, idx slot, double rounding) noexcept nogil:
         """`rounding` is the relative error of the centres. The walk meets the slot itself too."""
         cdef idx f
-        walk.centre, walk.slack = self.centres + slot * self.features, 0
+        walk.lower = walk.upper = self.centres + slot * self.features
+        walk.slack = 0
         for f in range(self.features if rounding else 0):
-            walk.slack = max(walk.slack, rounding * fabs(walk.centre[f]))
+            walk.slack = max(walk.slack, rounding * fabs(walk.lower[f]))
         walk.share = walk.spread = self.traits[slot] if self.traits else 0
         walk.floor, walk.watching = NOBODY, False
         walk.level, walk.lane, walk.depth = 1, self.place[slot] // BRANCHES, 1
@@ -213,17 +233,16 @@ cdef class BoxTree:
         cdef const double* lower = node + self.corner * BRANCHES
         cdef const double* upper = lower + self.features * BRANCHES
         cdef vec sums[BRANCHES]
-        cdef vec gap, centre, slots, slack = splat(walk.slack), zero = splat(0)
+        cdef vec gap, low, high, slots, slack = splat(walk.slack), zero = splat(0)
         cdef idx f, k
         cdef unsigned lanes = 0
         for k in range(BRANCHES // LANES):
             sums[k] = zero
         for f in range(self.features):
-            centre = splat(walk.centre[f])
             for k in range(BRANCHES // LANES):
-                gap = load(lower + f * BRANCHES + k * LANES) - centre
-                gap = vabs(gap) if leaf else vmax(centre + load(upper + f * BRANCHES + k * LANES),
-                                                  gap)
+                low = load(lower + f * BRANCHES + k * LANES)
+                high = low if leaf else -load(upper + f * BRANCHES + k * LANES)
+                gap = vmax(splat(walk.lower[f]) - high, low - splat(walk.upper[f]))
                 gap = vmax(zero, gap - slack)
                 sums[k] = sums[k] + gap * gap
         for k in range(BRANCHES // LANES):
@@ -262,7 +281,7 @@ cdef class BoxTree:
             else:
                 return False
             if branch.level == 0:
-                walk.minus_slots = self.node(0, branch.node)
+                walk.leaf, walk.minus_slots = branch.node, self.node(0, branch.node)
                 self.test(walk, True, walk.minus_slots, limit)
                 if walk.lanes:
                     return True

@@ -95,15 +95,15 @@ cdef class Boxes(SummarySpace):
         return twin if twin == NOBODY else self.forest.find(twin)
 
     cdef int nearest_of_all(self, slot_t* slots, idx count, Item* found) except -1 nogil:
-        cdef idx k, leaf, ordered = 0
-        cdef double minus_slot
+        cdef idx k, ordered = 0
+        cdef char* wanted = <char*>found
         self.prepare()
-        if count * 8 > self.tree.count:  # in the tree's order, searches share their cache lines
-            memset(found, 0, self.tree.count)
+        if count * 16 > self.tree.count:  # in the tree's order, searches share their cache lines
+            memset(wanted, 0, self.tree.count)
             for k in range(count):
-                (<char*>found)[self.tree.place[slots[k]]] = True
+                wanted[self.tree.place[slots[k]]] = True
             for k in range(self.tree.count):
-                if (<char*>found)[k]:
+                if wanted[k]:
                     slots[ordered] = <slot_t>-self.tree.entry(0, k)[MINUS_SLOT]
                     ordered += 1
         self.batch, self.batch_size, self.answers = slots, count, found
@@ -116,9 +116,19 @@ cdef class Boxes(SummarySpace):
         cdef idx k
         for k in range(item * SEARCHES_PER_ITEM,
                        min((item + 1) * SEARCHES_PER_ITEM, self.batch_size)):
+            if k + 16 < self.batch_size:  # the candidates are mostly the searchers next door
+                self.expect(self.batch[k + 16])
+                prefetch(self.summaries.offset(self.batch[k + 8]))
             restart(shortlist)
             self.gather(self.batch[k], NOBODY, shortlist)
             self.answers[k] = self.referee.choose(self.batch[k], shortlist, NOBODY)
+
+    cdef void expect(self, idx slot) noexcept nogil:
+        prefetch(self.centres + slot * self.summaries.features)
+        prefetch(self.summaries.point(slot))
+        prefetch(self.summaries.traits + slot)
+        prefetch(self.summaries.offset_of + slot)
+        prefetch(self.tree.place + slot)
 
     cdef int merge(self, idx x, idx y, double height) except -1 nogil:
         # The union's mean is nearer to the larger part's cell.

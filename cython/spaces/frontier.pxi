@@ -5,17 +5,18 @@
 
 cdef enum:
     LISTED_NEIGHBOURS = 12  # more cost insertions; fewer leave more points to relax in full
-    POINTS_TO_LIST = 400  # below this, relaxing every point at once is faster
 
 
 cdef class Frontier:
     cdef Job job
     cdef idx sites
-    cdef Lists lists  # None if every site relaxes in full
+    cdef Lists lists
     cdef idx batch  # how many sites to relax together, at least
     cdef double* reach  # by site: the distance to the tree so far; -infinity once inside
     cdef slot_t* head  # by site: its first slot outside the tree
     cdef MinTree queue  # `reach`, by the slot of the head
+    cdef MinTree waiting  # by site inside: a bound on its distances that are not yet offered
+    cdef Item* due  # room for every site
 
     @cython.final
     cdef inline void offer(self, idx site, double distance) noexcept nogil:
@@ -44,14 +45,29 @@ cdef class Frontier:
     cdef void leave(self, idx site) noexcept nogil:
         """The site's last point has joined the tree."""
 
-    cdef int relax(self, Item* batch, idx count, double limit) except -1 nogil:
-        """Offer the distances from these (bound, site) items, at least all those up to `limit`,
-        and raise each bound to one that holds for what is still not offered."""
+    cdef int relax(self, idx count) except -1 nogil:
+        """Offer all distances from the first sites of `due`."""
+
+    cdef int relax_due(self, double limit) except -1 nogil:
+        """Make progress towards offering every distance up to `limit`."""
+        return self.relax(self.take_due(limit, self.batch, self.sites))
+
+    @cython.final
+    cdef idx take_due(self, double limit, idx fewest, idx most) noexcept nogil:
+        """Move the sites whose bounds have been reached to `due`, and the next ones to `fewest`."""
+        cdef idx site, count = 0
+        while count < most and (self.waiting.least <= limit
+                                or count < fewest and self.waiting.least < INFINITY):
+            site = self.waiting.first_upto(max(self.waiting.least, limit))
+            self.waiting.assign(site, INFINITY)
+            self.due[count], count = Item(0, site), count + 1
+            self.job.halted(0, 50)
+        return count
 
 
 @cython.final
 cdef class DenseFrontier(Frontier):
-    """Any source of distances, read or computed in blocks."""
+    """DenseFrontier(source): any source of distances, read or computed in blocks."""
     cdef Distances source
     cdef Roster outside
     cdef slot_t* rows
@@ -59,12 +75,14 @@ cdef class DenseFrontier(Frontier):
     cdef Item* offers  # BLOCK for each block of the roster
     cdef slot_t* offer_counts
 
+    def __init__(self, Distances source):
+        self.job, self.source, self.sites = source.job, source, source.n
+
     cdef int begin(self) except -1:
         cdef idx site, n = self.sites
-        if n >= POINTS_TO_LIST and not isinstance(self.source, Called):
-            self.job.stage(0.7)
-            self.lists = nearest_few(self.source, LISTED_NEIGHBOURS)
-            self.job.stage(1)
+        self.job.stage(0.7)
+        self.lists = nearest_few(self.source, LISTED_NEIGHBOURS)
+        self.job.stage(1)
         self.outside, self.batch = new_roster(self.source), BATCH if self.source.depth else 1
         for site in range(n):
             self.outside.add(site // BLOCK, site)
@@ -80,13 +98,10 @@ cdef class DenseFrontier(Frontier):
     cdef void leave(self, idx site) noexcept nogil:
         self.outside.remove(site)
 
-    cdef int relax(self, Item* batch, idx count, double _limit) except -1 nogil:
+    cdef int relax(self, idx count) except -1 nogil:
         cdef idx b, k
-        for k in range(count):
-            batch[k].key = INFINITY
-        sort_here(batch, count)  # neighbouring rows share the cache lines of a given column
-        for k in range(count):
-            self.rows[k] = batch[k].index
+        for k in range(count):  # they ascend, so given columns share cache lines
+            self.rows[k] = self.due[k].index
         self.row_count = count
         self.job.each(<Work>DenseFrontier.relax_block, <void*>self, self.outside.block_count,
                       <idx>(self.source.cost * count * self.outside.count

@@ -9,11 +9,14 @@ cdef class Lists:
     cdef slot_t* slots  # NOBODY in an unused place
     cdef double* bounds  # a copy of the last keys, contiguous for vector comparisons
 
-    def __init__(self, Job job, idx n, idx length):
+    def __init__(self, Job job, idx n, idx length, bint cleared=True):
+        cdef idx owner
         self.length = length
-        self.keys = job.doubles(n * length, INFINITY)
-        self.slots = job.slots(n * length, NOBODY)
+        self.keys = <double*>job.take(n * length, sizeof(double))
+        self.slots = <slot_t*>job.take(n * length, sizeof(slot_t))
         self.bounds = job.doubles(n + PANEL, INFINITY)
+        for owner in range(n if cleared else 0):
+            self.clear(owner, INFINITY)
 
     cdef inline void insert(self, idx owner, idx slot, double key) noexcept nogil:
         if key < self.bounds[owner]:

@@ -96,10 +96,10 @@ cdef class ProductFrontier(Frontier):
     cdef void leave(self, idx site) noexcept nogil:
         self.outside.discard(site)
 
-    cdef int relax(self, Item* batch, idx count, double _limit) except -1 nogil:
+    cdef int relax(self, idx count) except -1 nogil:
         cdef idx k
         for k in range(count):
-            self.queries[k], batch[k].key = batch[k].index, INFINITY
+            self.queries[k] = self.due[k].index
         if self.screen.remote is not None and self.screen.remote.takes(count, self.outside.count):
             return self.screen.remote.relax(self, self.queries, count, self.outside.count)
         for k in range(self.outside.count):

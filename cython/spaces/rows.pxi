@@ -27,7 +27,7 @@ cdef class Rows(Space):
     cdef RowState* states  # by slot
     cdef slot_t* holders  # the single points that hold a row
     cdef idx holder_count, spare, next_victim, last_searched
-    cdef bint in_slot_order, saw_negative
+    cdef bint in_slot_order
 
     # The columns.
 
@@ -274,6 +274,7 @@ cdef class Rows(Space):
 
     cdef int merge(self, idx x, idx y, double height) except -1 nogil:
         cdef Layout* layout = &self.sweep.layout
+        cdef idx c
         self.narrow_if_due()
         self.sweep.order.height = height
         self.sweep.order.low_size = self.forest.size[x]
@@ -290,21 +291,9 @@ cdef class Rows(Space):
         layout.size_at[self.column_of[y]] = self.forest.size[y]
         self.last_searched = y
         self.saw_negative |= height < 0
-        if self.saw_negative and is_geometric(self.method):
-            self.refuse_nan(y)
-        return 0
-
-    cdef int refuse_nan(self, idx y) except -1 nogil:
-        """Only a negative distance can put a negative number under the root of an update."""
-        cdef const double* row = self.pool.row(y)
-        cdef idx c
-        for c in range(self.sweep.layout.width):
-            if self.sweep.layout.slot_at[c] >= 0 and row[c] != row[c]:
-                with gil:
-                    raise ValueError(
-                        "These distances would give a NaN height: some are negative, and the "
-                        "ward, centroid and median methods take the root of a sum of their "
-                        "squares. Make the distances non-negative, or use another method.")
+        for c in range(layout.width if self.saw_negative else 0):
+            if layout.slot_at[c] >= 0:
+                refuse_nan_height(self.pool.row(y)[c])
         return 0
 
     cdef double distance(self, idx x, idx y) noexcept nogil:

@@ -10,6 +10,7 @@ cdef class Space:
     cdef Forest forest
     cdef Referee referee
     cdef Method method
+    cdef bint saw_negative  # among the heights; only then can an update give NaN
     cdef Shortlist* shortlists  # by thread, a few cache lines apart
     # Slots that the driver will ask about soon. It only fills them in if the space looks ahead.
     cdef bint looks_ahead
@@ -43,6 +44,9 @@ cdef class Space:
 
     cdef int nearest_of_all(self, slot_t* slots, idx count, Item* found) except -1 nogil:
         """For the rounds: nearest() of each slot, in parallel. May reorder the slots."""
+
+    cdef void expect(self, idx slot) noexcept nogil:
+        """Start fetching what a merge of this slot will read."""
 
     # For the heap and the closest-pair drivers.
 

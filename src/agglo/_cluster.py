@@ -11,7 +11,7 @@ from ._distance_ranks import rank_by_distances
 from ._from_points import from_points
 from ._given import GivenDistances
 from ._inputs import Source
-from ._plan import GEOMETRIC, Request, require_rows
+from ._plan import GEOMETRIC, Request, is_plain_single, require_rows
 from ._simd import kernels
 from ._ties import referee_for
 
@@ -68,5 +68,7 @@ def _from_distances(job: kernels.Job, given: GivenDistances, request: Request) -
     if request.method != "single":
         return kernels.rows_linkage(source, request.method, referee, order, order)
     ranks = None if order is None else np.argsort(order).astype(np.int32)
-    frontier = kernels.dense_frontier(source)
+    if is_plain_single(given):
+        return kernels.plain_single_linkage(source, referee, ranks, order)
+    frontier = kernels.DenseFrontier(source)
     return kernels.single_linkage(frontier, given.n, referee, ranks, None, order)

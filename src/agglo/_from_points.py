@@ -14,8 +14,6 @@ from ._resources import require_memory
 from ._simd import kernels
 from ._ties import cosine_error, referee_for, replaying_referee
 
-# Below this, looking for repeated points costs more than they could.
-_FEWEST_POINTS_TO_GROUP = 400
 _SAMPLE_FOR_ORIGIN = 255
 # Unit rows this close are one direction. Centring a row for correlation magnifies its rounding by
 # the ratio of its mean to its spread, and this allows for a ratio of a few thousand.
@@ -69,21 +67,18 @@ class _Run:
 
     def single(self, space: _plan.Space) -> Floats:
         job, points, twins = self.job, self.points, None
-        if (
-            callable(points.metric)
-            or (space == "rows" and points.n < _FEWEST_POINTS_TO_GROUP)
-            # Its rounding follows the order of the pair, so equal rows cannot stand for each other.
-            or (points.metric.name == "jensenshannon" and not self.request.canonical)
-        ):
-            frontier = kernels.dense_frontier(points.open(job))
-        else:
-            prepared = points.prepared
-            require_memory(3 * prepared.points.nbytes + 300 * points.n, "Single linkage")
-            classes = self.classes or equal_rows(job, prepared.points)
-            if classes.count < points.n:
-                self.heads, twins = np.sort(classes.firsts()), classes.twins(job)
-                prepared = prepared.rows(self.heads)
-            frontier = self._frontier(prepared, space)
+        if space == "rows" and _plan.is_plain_single(points):
+            return kernels.plain_single_linkage(points.open(job), self.referee, None, self.order)
+        prepared = points.prepared
+        require_memory(3 * prepared.points.nbytes + 300 * points.n, "Single linkage")
+        classes = self.classes
+        # Jensen-Shannon's rounding follows the order of the pair, so no row can stand for another.
+        if classes is None and prepared.formula != "jensenshannon":
+            classes = equal_rows(job, prepared.points)
+        if classes is not None and classes.count < points.n:
+            self.heads, twins = np.sort(classes.firsts()), classes.twins(job)
+            prepared = prepared.rows(self.heads)
+        frontier = self._frontier(prepared, space)
         return kernels.single_linkage(
             frontier, points.n, self.referee, self.heads, twins, self.order
         )
@@ -96,7 +91,7 @@ class _Run:
             return boxes
         source = prepared.open(self.job)
         if space == "rows":
-            return kernels.dense_frontier(source)
+            return kernels.DenseFrontier(source)
         screening, remote = self._products(prepared)
         return kernels.ProductFrontier(source, *screening, cosine_error(prepared), remote)
 

@@ -21,6 +21,8 @@ LINEAR_MEMORY = (
     "correlation or sqeuclidean; complete and average with euclidean at up to 10 features"
 )
 
+_MOST_POINTS_FOR_PLAIN_PRIM = 2000
+_CACHE_BYTES = 1 << 19
 _FEWEST_POINTS_FOR_BOXES = 600
 _FEWEST_POINTS_FOR_PRODUCTS = 2000
 _MOST_FEATURES_FOR_MEMBERS = 10
@@ -76,6 +78,15 @@ def choose_space(source: Source, method: str, canonical: bool) -> Space:
     if "boxes" in possible and n >= _FEWEST_POINTS_FOR_BOXES and n >= 8 * 2**features:
         return "boxes"
     return "products" if n >= _FEWEST_POINTS_FOR_PRODUCTS else "rows"
+
+
+def is_plain_single(source: Source) -> bool:
+    """Whether single linkage from rows does better without lists of neighbours."""
+    if not isinstance(source, Points):
+        return source.n <= _MOST_POINTS_FOR_PLAIN_PRIM
+    return callable(source.metric) or (
+        source.n <= _MOST_POINTS_FOR_PLAIN_PRIM and source.prepared.points.nbytes <= _CACHE_BYTES
+    )
 
 
 def require_rows(n: int, features: int, method: str, besides: int = 0) -> None:
