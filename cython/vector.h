@@ -120,6 +120,22 @@ static inline vec keep_lanes(unsigned bits, vec v) {
 }
 #endif
 
+/* Folds a vector in halves, in registers. */
+#if LANES == 1
+#define least_lane(v) (v)
+#define lane_sum(v) (v)
+#else
+#define FOLD(type, lanes, v, combine) \
+    _Pragma("GCC unroll 4") for (int k = lanes / 2; k; k /= 2) { \
+        type swapped; \
+        _Pragma("GCC unroll 16") for (int j = 0; j < lanes; j++) swapped[j] = v[j ^ k]; \
+        v = combine; \
+    } \
+    return v[0]
+static inline double least_lane(vec v) { FOLD(vec, LANES, v, vmin(v, swapped)); }
+static inline float lane_sum(fvec v) { FOLD(fvec, FLANES, v, v + swapped); }
+#endif
+
 static inline vec splat(double x) { return x - (vec){0}; }
 static inline double first_lane(vec v) { double x; memcpy(&x, &v, sizeof x); return x; }
 static inline fvec fsplat(float x) { return x - (fvec){0}; }

@@ -26,6 +26,7 @@ cdef extern from "vector.h" nogil:
     vec keep_lanes(unsigned bits, vec v)  # infinity where bit k is clear
     vec tagged(vec a, int64_t tag)  # `tag` replaces the bits of TAG_MASK, the lowest 30
     double first_lane(vec v)
+    double least_lane(vec v)
     unsigned lanes_upto(vec a, vec b)  # bit k is set where a[k] <= b[k]
 
     # Single precision is for searches only: multiply_add rounds differently on each machine.
@@ -34,6 +35,7 @@ cdef extern from "vector.h" nogil:
     void fstore(float* p, fvec v)
     fvec fvmax(fvec a, fvec b)
     fvec multiply_add(fvec a, fvec b, fvec c)
+    float lane_sum(fvec v)
     unsigned flanes_upto(fvec a, fvec b)
 
     void prefetch(const void* p)
@@ -48,28 +50,6 @@ cdef extern from "vector.h" nogil:
     void spin()
     void yield_core()
     void nap()
-
-
-cdef inline double least_lane(vec v) noexcept nogil:
-    cdef double lanes[LANES]
-    cdef int k, half = LANES // 2
-    store(lanes, v)
-    while half:
-        for k in range(half):
-            lanes[k] = min(lanes[k], lanes[k + half])
-        half //= 2
-    return lanes[0]
-
-
-cdef inline float lane_sum(fvec v) noexcept nogil:
-    cdef float lanes[FLANES]
-    cdef int k, half = FLANES // 2
-    fstore(lanes, v)
-    while half:
-        for k in range(half):
-            lanes[k] += lanes[k + half]
-        half //= 2
-    return lanes[0]
 
 
 cdef inline idx ceil_div(idx count, idx unit) noexcept nogil:

@@ -36,6 +36,12 @@ cdef class Distances:
                    double* out, idx stride) noexcept nogil:
         """out[r * stride + k] = d(rows[r], column k). May write on to the end of a panel."""
 
+    cdef bint scatter(self, idx row, const Columns* columns, const slot_t* places, double* out,
+                      const Columns* following) noexcept nogil:
+        """A short cut for block() into out[places[k]], with expect() of the following columns
+        (or NULL) along the way. Returns False if block() must do it after all."""
+        return False
+
     cdef void expect(self, idx row, const Columns* columns) noexcept nogil:
         """Start fetching what fill() will read."""
 

@@ -7,6 +7,15 @@ ctypedef fused stored:
     float
     double
 
+cdef struct Line:
+    const char* base
+    const idx* offsets  # by point
+    const slot_t* points
+
+
+cdef inline const char* address_on(Line line, idx k) noexcept nogil:
+    return line.base + line.offsets[line.points[k]]
+
 
 @cython.final
 cdef class Given(Distances):
@@ -17,6 +26,7 @@ cdef class Given(Distances):
     """
     cdef Py_buffer view
     cdef idx* row_start  # byte offset of (i, 0), had row i begun there
+    cdef idx* column_start  # byte offset of column j within a row
     cdef idx step  # bytes from (i, j) to (i, j + 1)
     cdef double scale
     cdef bint by_rows, averaged
@@ -33,8 +43,10 @@ cdef class Given(Distances):
         cdef idx i
         self.job, self.n, self.scale, self.cost, self.checked = job, n, scale, 1, True
         self.step = self.view.strides[self.view.ndim - 1]
-        self.row_start = <idx*>job.take(n, sizeof(idx))
+        self.row_start = <idx*>job.take(2 * n, sizeof(idx))
+        self.column_start = self.row_start + n
         for i in range(n):
+            self.column_start[i] = i * self.step
             if self.view.ndim == 1:
                 self.row_start[i] = (condensed_start(n, i) - i - 1) * self.step
             else:
@@ -44,25 +56,25 @@ cdef class Given(Distances):
     cdef inline const char* entry(self, idx i, idx j) noexcept nogil:
         return <char*>self.view.buf + (self.row_start[i] + j * self.step)
 
+    cdef inline Line line(self, idx i, const Columns* columns) noexcept nogil:
+        """Where point i's distances to these columns are: down a column or along a row."""
+        if columns.lowest <= i and not self.by_rows:
+            return Line(<char*>self.view.buf + i * self.step, self.row_start, columns.ids)
+        return Line(<char*>self.view.buf + self.row_start[i], self.column_start, columns.ids)
+
     cdef void expect(self, idx i, const Columns* columns) noexcept nogil:
-        cdef const slot_t* ids = columns.ids
-        cdef const idx* row_start = self.row_start
-        cdef const char* base = <char*>self.view.buf
-        cdef idx k, step = self.step, first = 0 if self.by_rows else i + 1
-        if columns.count == 0 or self.view.len < CACHED_BYTES:
-            return
-        if columns.lowest < first:
-            base += i * step
-            for k in range(columns.count):
-                prefetch(base + row_start[ids[k]])
-        elif 0 < (columns.highest - columns.lowest) * step < columns.count * CACHE_LINE:
-            base = self.entry(i, columns.lowest)
-            for k in range((columns.highest - columns.lowest) * step // CACHE_LINE + 1):
-                prefetch(base + k * CACHE_LINE)
-        else:
-            base += row_start[i]
-            for k in range(columns.count):
-                prefetch(base + ids[k] * step)
+        cdef Line line = self.line(i, columns)
+        cdef idx k
+        for k in range(columns.count if self.view.len > CACHED_BYTES else 0):
+            prefetch(address_on(line, k))
+
+    cdef bint scatter(self, idx i, const Columns* columns, const slot_t* places, double* out,
+                      const Columns* following) noexcept nogil:
+        if self.averaged or columns.lowest <= i <= columns.highest:
+            return False
+        if self.view.itemsize == 4:
+            return scatter_row(self, <float*>NULL, i, columns, places, out, following)
+        return scatter_row(self, <double*>NULL, i, columns, places, out, following)
 
     cdef double pair(self, idx i, idx j) noexcept nogil:
         cdef slot_t row = i, column = j
@@ -84,6 +96,25 @@ cdef class Given(Distances):
 cdef inline idx condensed_start(idx n, idx i) noexcept nogil:
     """The condensed index of the pair (i, i + 1)."""
     return n * i - i * (i + 1) // 2
+
+
+cdef inline bint scatter_row(Given given, const stored* _type, idx i, const Columns* columns,
+                             const slot_t* places, double* out,
+                             const Columns* following) noexcept nogil:
+    """The processor waits for room to prefetch, so the other work is free if done in between."""
+    cdef Line line = given.line(i, columns), next_line = line
+    cdef idx k, count = columns.count, ahead = 0
+    cdef double distance, scale = given.scale, total = 0
+    if following and given.view.len > CACHED_BYTES:
+        next_line, ahead = given.line(i, following), following.count
+    for k in range(count):
+        if k < ahead:
+            prefetch(address_on(next_line, k))
+        distance = scale * (<stored*>address_on(line, k))[0]
+        out[places[k]], total = distance, total + fabs(distance)
+    for k in range(count, ahead):
+        prefetch(address_on(next_line, k))
+    return total <= given.largest
 
 
 cdef inline void read_row(Given given, const stored* _type, idx i, const Columns* columns,

@@ -38,6 +38,7 @@ cdef struct Layout:  # changes only when the rows are narrowed
 cdef struct Request:  # a row to bring up to date
     double* row
     slot_t column, since
+    bint cold  # whether it has probably left the cache
 
 cdef struct Order:  # what one pass is to do
     Request requests[2]  # with two, the rows merge into the second
@@ -92,12 +93,14 @@ cdef class RowPass:
         return self.source.job.tick(self.layout.width)
 
     cdef void do_part(self, idx part, int thread) noexcept nogil:
+        # The calling thread, which has the bookkeeping too, takes the last and cheapest runs.
+        part = (part if part else self.layout.parts) - 1
         cdef const Layout* layout = &self.layout
         cdef const Order* order = &self.order
         cdef const Request* target = &order.requests[order.request_count - 1]
         cdef Findings* findings = &self.findings[part]
         cdef uint64_t undercut = 0
-        cdef idx k, b = part * layout.run
+        cdef idx k, following, b = part * layout.run
         for k in range(order.fresh_count if layout.hints else 0):
             findings.nearest_single[k] = Item(INFINITY, NOBODY)
         while b < order.first_block:
@@ -106,12 +109,13 @@ cdef class RowPass:
         if 1 < layout.block_count > b:
             self.expect(b)
         while b < layout.block_count:
-            if layout.next_block[b] < layout.block_count:
-                self.expect(layout.next_block[b])
+            following = layout.next_block[b]
+            if following >= layout.block_count:
+                following = NOBODY
             if order.fresh_count:
-                self.fetch(b, findings, thread)
+                self.fetch(b, following, findings, thread)
             for k in range(order.request_count):
-                catch_up(&order.requests[k], &layout.blocks[b])
+                catch_up(order.requests[k], layout.blocks, b, following)
             if order.request_count == 2:
                 self.combine(b)
                 if layout.bound_at and b * BLOCK < target.column:
@@ -135,14 +139,25 @@ cdef class RowPass:
                 prefetch(unions[k].row + request.column)
                 k -= 1
 
-    cdef inline void fetch(self, idx b, Findings* findings, int thread) noexcept nogil:
+    cdef inline void fetch(self, idx b, idx following, Findings* findings,
+                           int thread) noexcept nogil:
         cdef double out[BATCH * BLOCK]
         cdef const Columns* singles = &self.layout.singles[b]
+        cdef const Columns* next_singles = NULL
         cdef const slot_t* columns = self.layout.single_columns + b * BLOCK
         cdef double* row
         cdef double* distances
         cdef Item* nearest
-        cdef idx r, k, count = singles.count
+        cdef idx r = 0, k, count = singles.count
+        if following != NOBODY:
+            next_singles = &self.layout.singles[following]
+        while r < self.order.fresh_count and self.source.scatter(
+                self.order.fresh[r], singles, columns, self.order.fresh_rows[r], next_singles):
+            r += 1
+        if r == self.order.fresh_count:
+            return
+        for r in range(self.order.fresh_count if next_singles else 0):
+            self.source.expect(self.order.fresh[r], next_singles)
         self.source.block(self.order.fresh, self.order.fresh_count, singles, out, BLOCK, thread)
         for r in range(self.order.fresh_count):
             row, distances, nearest = self.order.fresh_rows[r], out + r * BLOCK, (
@@ -196,11 +211,23 @@ cdef class RowPass:
         return found != 0
 
 
-cdef inline void catch_up(const Request* request, const ColumnBlock* block) noexcept nogil:
+cdef inline void catch_up(Request request, const ColumnBlock* blocks, idx b,
+                          idx following) noexcept nogil:
     """Read the row's column from the rows born since it was last up to date."""
-    cdef const Union* unions = block.unions
-    cdef double* row = request.row
-    cdef idx k = block.union_count - 1, column = request.column, since = request.since
-    while k >= 0 and unions[k].born >= since:
-        row[unions[k].column] = unions[k].row[column]
+    cdef const Union* unions = blocks[b].unions
+    cdef const Union* ahead = unions
+    cdef idx line, k = blocks[b].union_count - 1, j = -1
+    if following != NOBODY:
+        ahead, j = blocks[following].unions, blocks[following].union_count - 1
+        if request.cold:
+            for line in range(BLOCK // 8):
+                prefetch(request.row + following * BLOCK + 8 * line)
+    while k >= 0 and unions[k].born >= request.since:
+        if j >= 0 and ahead[j].born >= request.since:
+            prefetch(ahead[j].row + request.column)
+            j -= 1
+        request.row[unions[k].column] = unions[k].row[request.column]
         k -= 1
+    while j >= 0 and ahead[j].born >= request.since:
+        prefetch(ahead[j].row + request.column)
+        j -= 1

@@ -87,11 +87,17 @@ cdef class RowPool:
         return 0
 
     cdef void move(self, idx item, int _thread) noexcept nogil:
-        cdef idx k, row = self.wave + item
+        cdef idx k, line, row = self.wave + item
         cdef const double* old = self.memory + self.origin[row] * self.old_stride
         cdef double* new = self.memory + row * self.stride
         cdef const slot_t* kept = self.kept
-        for k in range(self.width):
+        cdef idx width = self.width
+        for line in range(width // 8):
+            prefetch(old + kept[8 * line] + 512)
+            prefetch(new + 8 * line + 512)
+            for k in range(8 * line, 8 * line + 8):
+                new[k] = old[kept[k]]
+        for k in range(width & -8, width):
             new[k] = old[kept[k]]
 
 

@@ -182,7 +182,8 @@ cdef class Rows(Space):
                     self.make_room(x, y)
                 self.make_row(slot)
             order.requests[k] = Request(self.pool.row(slot), self.column_of[slot],
-                                        self.states[slot].since)
+                                        self.states[slot].since, self.forest.size[slot] > 1
+                                        and self.forest.count - self.states[slot].since > 8)
             self.states[slot].since = self.forest.count
         if order.fresh_count and self.looks_ahead:
             self.guess_rows()
