@@ -144,6 +144,22 @@ static inline fvec fload(const float *p) { fvec v; memcpy(&v, p, sizeof v); retu
 static inline void store(double *p, vec v) { memcpy(p, &v, sizeof v); }
 static inline void fstore(float *p, fvec v) { memcpy(p, &v, sizeof v); }
 
+#if LANES > 1
+typedef int32_t eight_slots __attribute__((vector_size(32)));
+static inline void shift_slots(int32_t *slots, int32_t place, int32_t slot) {
+    const eight_slots lane = {0, 1, 2, 3, 4, 5, 6, 7};
+    eight_slots own, before;
+    memcpy(&own, slots, sizeof own);
+    memcpy(&before, slots - 1, sizeof before);
+    own = (own & (lane < place)) | (slot & (lane == place)) | (before & (lane > place));
+    memcpy(slots, &own, sizeof own);
+}
+#else
+static inline void shift_slots(int32_t *slots, int32_t place, int32_t slot) {
+    for (int k = 7; k >= 0 && k >= place; k--) slots[k] = k == place ? slot : slots[k - 1];
+}
+#endif
+
 #ifdef __GNUC__
 #define prefetch(p) __builtin_prefetch(p, 0, 2)
 #define popcount __builtin_popcountll

@@ -38,6 +38,9 @@ cdef extern from "vector.h" nogil:
     float lane_sum(fvec v)
     unsigned flanes_upto(fvec a, fvec b)
 
+    # Of eight slots, those after `place` take the one before; reads slots[-1].
+    void shift_slots(slot_t* slots, slot_t place, slot_t slot)
+
     void prefetch(const void* p)
     int popcount(uint64_t bits)
     int lowest_bit(uint64_t bits)

@@ -4,7 +4,7 @@
 # neighbours on its list; its bound says how long the rest of its distances can wait.
 
 cdef enum:
-    LISTED_NEIGHBOURS = 12  # more cost insertions; fewer leave more points to relax in full
+    LISTED_NEIGHBOURS = 16  # more cost insertions; fewer leave more points to relax in full
 
 
 cdef class Frontier:

@@ -1,5 +1,8 @@
 # For each point or cluster, a short sorted list of its nearest candidates.
 
+cdef enum:
+    SHIFTED = 8  # lists of a multiple of this length are kept sorted without branches
+
 
 @cython.final
 cdef class Lists:
@@ -12,17 +15,24 @@ cdef class Lists:
     def __init__(self, Job job, idx n, idx length, bint cleared=True):
         cdef idx owner
         self.length = length
-        self.keys = <double*>job.take(n * length, sizeof(double))
-        self.slots = <slot_t*>job.take(n * length, sizeof(slot_t))
+        # insert_by_shifting() reads, and discards, the entry before a list.
+        self.keys = <double*>job.take(n * length + SHIFTED, sizeof(double)) + SHIFTED
+        self.slots = <slot_t*>job.take(n * length + SHIFTED, sizeof(slot_t)) + SHIFTED
         self.bounds = job.doubles(n + PANEL, INFINITY)
         for owner in range(n if cleared else 0):
             self.clear(owner, INFINITY)
 
     cdef inline void insert(self, idx owner, idx slot, double key) noexcept nogil:
-        if key < self.bounds[owner]:
-            insert_sorted(self.keys + owner * self.length, self.slots + owner * self.length,
-                          self.length, slot, key)
-            self.bounds[owner] = self.keys[(owner + 1) * self.length - 1]
+        cdef double* keys = self.keys + owner * self.length
+        cdef slot_t* slots = self.slots + owner * self.length
+        if not key < self.bounds[owner]:
+            return
+        if self.length % SHIFTED:
+            insert_sorted(keys, slots, self.length, slot, key)
+            self.bounds[owner] = keys[self.length - 1]
+        else:
+            self.bounds[owner] = max(key, keys[self.length - 2])
+            insert_by_shifting(keys, slots, self.length, slot, key)
 
     cdef inline void clear(self, idx owner, double bound) noexcept nogil:
         cdef idx k
@@ -39,6 +49,23 @@ cdef inline void insert_sorted(double* keys, slot_t* slots, idx length, idx slot
         keys[k], slots[k] = keys[k - 1], slots[k - 1]
         k -= 1
     keys[k], slots[k] = key, slot
+
+
+cdef inline void insert_by_shifting(double* keys, slot_t* slots, idx length, slot_t slot,
+                                    double key) noexcept nogil:
+    """The same, in vectors, from the end of the list to its start."""
+    cdef double new_keys[SHIFTED]
+    cdef int j, k, start = length, place = 0
+    for k in range(length // SHIFTED):
+        place += popcount(which_upto(keys + k * SHIFTED, SHIFTED, key))
+    while start:
+        start -= SHIFTED
+        for j in range(SHIFTED // LANES):
+            k = start + j * LANES
+            store(new_keys + j * LANES, vmin(load(keys + k), vmax(
+                -keep_lanes(~<unsigned>(k == 0), -load(keys + k - 1)), splat(key))))
+        memcpy(keys + start, new_keys, sizeof(new_keys))
+        shift_slots(slots + start, place - start, slot)
 
 
 cdef inline (idx, idx) opponents(idx blocks, idx turn, idx match) noexcept nogil:
