@@ -15,16 +15,12 @@ cdef class ListScreen(Screen):
     cdef const slot_t* queries
     cdef const slot_t* targets
     cdef idx query_count, target_count, batch, shards, blocks, turn
-    cdef bint mutual
 
     cdef int make_lists(self, idx length) except -1:
         self.lists = Lists(self.job, self.summaries.forest.n, length)
         self.found = Lists(self.job, self.job.workers * MOST_QUERIES, length)
         self.limits = <float*>self.job.take(self.summaries.forest.n, sizeof(float))
         return 0
-
-    cdef float target_limit(self, idx target) noexcept nogil:
-        return self.limits[target] if self.mutual else -INFINITY
 
     cdef void hit(self, idx query, idx target, double bound, int thread) noexcept nogil:
         cdef Scratch* scratch = &self.scratch[thread]
@@ -34,7 +30,7 @@ cdef class ListScreen(Screen):
         if bound < self.found.bounds[owner]:
             self.found.insert(owner, target, bound)
             scratch.limits[query] = self.limit_for(self.found.bounds[owner])
-        if self.mutual and self.turn >= 0 and bound < self.lists.bounds[target]:
+        if self.target_limits and bound < self.lists.bounds[target]:
             self.lists.insert(target, slot, bound)
             self.limits[target] = self.limit_for(self.lists.bounds[target])
 
@@ -84,7 +80,7 @@ cdef class ListScreen(Screen):
     cdef int compare_with(self, const slot_t* queries, idx count, const slot_t* targets,
                           idx target_count) except -1 nogil:
         self.queries, self.query_count = queries, count
-        self.targets, self.target_count, self.mutual = targets, target_count, False
+        self.targets, self.target_count, self.target_limits = targets, target_count, NULL
         # Few queries are not split, since a narrow tile is slow: the targets are.
         cdef idx batches = ceil_div(count, self.most_queries), workers = self.job.workers
         self.shards = workers if batches < 4 * workers and self.job.shares(
@@ -109,7 +105,9 @@ cdef class ListScreen(Screen):
             <idx>MOST_QUERIES, min(count // 24, <idx>TARGETS_PER_ITEM)))
         self.batch = round_up(ceil_div(count, self.blocks), FLANES)
         for turn in range(-1, self.blocks):
-            self.turn, self.mutual = turn, turn >= 0
+            self.turn, self.target_limits = turn, <float*>NULL
+            if turn >= 0:
+                self.target_limits = self.limits
             self.job.each(<Work>ListScreen.play, <void*>self,
                           self.blocks if turn < 0 else self.blocks // 2,
                           <idx>self.cost(self.batch, self.batch))

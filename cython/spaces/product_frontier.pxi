@@ -16,9 +16,6 @@ cdef class ReachScreen(Screen):
         self.reach[target] = distance
         self.limits[target] = self.limit_for(self.summaries.key_upto(distance + self.noise))
 
-    cdef float target_limit(self, idx target) noexcept nogil:
-        return self.limits[target]
-
     cdef void hit(self, idx query, idx target, double bound, int thread) noexcept nogil:
         if bound <= self.summaries.key_upto(self.reach[target] + self.noise):
             self.set_reach(target, min(self.reach[target], self.source.pair(
@@ -27,7 +24,7 @@ cdef class ReachScreen(Screen):
 
     cdef int lower(self, const slot_t* queries, idx count, const slot_t* targets,
                    idx target_count) except -1 nogil:
-        self.queries, self.query_count = queries, count
+        self.queries, self.query_count, self.target_limits = queries, count, self.limits
         self.targets, self.target_count = targets, target_count
         self.shards = min(self.job.workers, 1 + target_count // BLOCK)
         return self.job.each(<Work>ReachScreen.lower_shard, <void*>self, self.shards,

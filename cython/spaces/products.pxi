@@ -160,14 +160,19 @@ cdef class Products(SummarySpace):
 
     cdef int renew(self, idx count) except -1 nogil:
         """New lists for the first slots of `renewed`, and for spent ones while that is free."""
-        cdef idx k, slot, room = round_up(count, FLANES)
+        cdef idx k, slot, _, room = round_up(count, FLANES)
         for k in range(count):
             self.spent.discard(self.renewed[k])
             self.lists.clear(self.renewed[k], INFINITY)
         for k in range(self.upcoming_count if count < room else 0):
             slot = self.upcoming[self.upcoming_count - 1 - k]
-            if self.is_visible(slot):
+            for _ in range(HOPS):
+                if slot == NOBODY or not self.is_visible(slot):
+                    break
                 self.note_if_spent(slot)
+                slot = self.lists.slots[slot * LISTED_CANDIDATES]
+        if count + self.spent.count < 3 * FEW_QUERIES:
+            room = min(room, max(count, <idx>FEW_QUERIES))
         while count < room and self.spent.count:
             self.renewed[count] = self.spent.slots[self.spent.count - 1]
             self.spent.discard(self.renewed[count])

@@ -163,7 +163,7 @@ cdef class Replica:
             for k in range(count):
                 screen.lists.clear(both[k], known[k])
                 screen.limits[both[k]] = screen.limit_for(known[k])
-            screen.shards, screen.mutual = 1, True
+            screen.shards, screen.target_limits = 1, screen.limits
             for turn in range(self.blocks):
                 screen.turn = turn
                 self.job.each(<Work>Replica.play, <void*>self, self.blocks,

@@ -11,6 +11,7 @@ cdef enum:
     WIDE = 2 + LANES // 8 * 2  # vectors of queries in a tile: 24 of 32 registers, or 12 of 16
     QUERY_BYTES = 3 << 17  # of queries at a time, which stay in L2
     MOST_QUERIES = 256
+    FEW_QUERIES = FLANES // 5  # these would leave most lanes of a tile empty
 
 cdef struct Scratch:  # one thread's packed queries
     const slot_t* queries
@@ -31,6 +32,7 @@ cdef class Screen:
     cdef float* means
     cdef float* norms
     cdef float* shares
+    cdef const float* target_limits  # by slot, or NULL
     cdef Scratch* scratch  # by thread
 
     cdef int attach(self, Summaries summaries, const double* origin, double largest) except -1:
@@ -99,11 +101,13 @@ cdef class Screen:
         cdef idx k, f = 0
         for k in range(2 * CHUNK // FLANES):
             sums[k] = fsplat(0)
-        while f < self.padded:
+        while f + 2 * CHUNK <= self.padded:
             for k in range(2 * CHUNK // FLANES):
-                if k < CHUNK // FLANES or f < self.padded:
-                    sums[k] = multiply_add(fload(u + f), fload(v + f), sums[k])
-                    f += FLANES
+                sums[k] = multiply_add(fload(u + f), fload(v + f), sums[k])
+                f += FLANES
+        for k in range(CHUNK // FLANES if f < self.padded else 0):
+            sums[k] = multiply_add(fload(u + f), fload(v + f), sums[k])
+            f += FLANES
         for k in range(1, 2 * CHUNK // FLANES):
             sums[0] = sums[0] + sums[k]
         return lane_sum(sums[0])
@@ -130,15 +134,16 @@ cdef class Screen:
         for k in range(count):
             mean = self.means + queries[k] * self.padded
             lane = scratch.panels + (k & -width) * self.padded + (k & width - 1)
-            for f in range(self.padded):
+            for f in range(self.padded if count > FEW_QUERIES else 0):
                 lane[f * width] = mean[f]
             scratch.norms[k], scratch.shares[k] = self.norms[queries[k]], self.shares[queries[k]]
             scratch.limits[k] = -INFINITY
         for k in range(count, round_up(count, width)):
             scratch.norms[k], scratch.shares[k], scratch.limits[k] = NAN, 1, 0
 
-    cdef float target_limit(self, idx target) noexcept nogil:
-        return -INFINITY
+    @cython.final
+    cdef inline float target_limit(self, idx target) noexcept nogil:
+        return self.target_limits[target] if self.target_limits else -INFINITY
 
     cdef void hit(self, idx query, idx target, double bound, int thread) noexcept nogil:
         """`query` is a place among the thread's packed queries, `target` a slot."""
@@ -149,6 +154,9 @@ cdef class Screen:
         cdef const Scratch* scratch = &self.scratch[thread]
         cdef const float* rows[2 * SCREEN_ROWS]  # this tile's, and the next one's to prefetch
         cdef idx r, first, start = 0
+        if scratch.count <= FEW_QUERIES:
+            self.sweep_few(targets, count, thread)
+            return
         while start < count and not self.job.halted(thread, self.padded * scratch.count // 16):
             for r in range(2 * SCREEN_ROWS):
                 rows[r] = self.means + targets[min(start + r, count - 1)] * self.padded
@@ -161,6 +169,24 @@ cdef class Screen:
                     self.tile(1, rows, targets + start, count - start, first, thread)
                     first += FLANES
             start += SCREEN_ROWS
+
+    @cython.final
+    cdef void sweep_few(self, const slot_t* targets, idx count, int thread) noexcept nogil:
+        """With vectors along the features."""
+        cdef const Scratch* scratch = &self.scratch[thread]
+        cdef idx k, query, target
+        cdef float top, shares
+        for k in range(count):
+            target = targets[k]
+            if k + 8 < count:
+                self.expect(targets[k + 8])
+            for query in range(scratch.count):
+                top = (self.norms[target] + scratch.norms[query]
+                       - 2 * self.product(scratch.queries[query], target))
+                shares = self.shares[target] + scratch.shares[query]
+                if top <= max(scratch.limits[query], self.target_limit(target)) * shares:
+                    self.hit(query, target, self.unit * (top / shares), thread)
+        self.job.halted(thread, count * self.padded // 8)
 
     @cython.final
     cdef inline void tile(self, int vectors, const float** rows, const slot_t* targets, idx count,

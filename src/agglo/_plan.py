@@ -18,14 +18,14 @@ GEOMETRIC = ("ward", "centroid", "median")
 MOST_POINTS_FOR_SCIPY_TIES = 50_000  # SciPy itself needs 20 GB here
 LINEAR_MEMORY = (
     "single with any metric; ward, centroid and median; average and weighted with cosine, "
-    "correlation or sqeuclidean; complete and average with euclidean at up to 10 features"
+    "correlation or sqeuclidean; complete and average with euclidean at up to 10 features "
+    "(all but single without weights)"
 )
 
 _MOST_POINTS_FOR_PLAIN_PRIM = 2000
-_CACHE_BYTES = 1 << 19
-_FEWEST_POINTS_FOR_BOXES = 600
-_FEWEST_POINTS_FOR_PRODUCTS = 2000
+_CACHE_BYTES = 1 << 19  # of points that one thread reads again for every row
 _MOST_FEATURES_FOR_MEMBERS = 10
+_MOST_POINTS_FOR_ROWS = 12_000  # where there is a choice: rows then take about 200 MB
 
 
 @dataclass(frozen=True)
@@ -71,13 +71,21 @@ def choose_space(source: Source, method: str, canonical: bool) -> Space:
     possible = possible_spaces(source, method)
     if not isinstance(source, Points) or possible == {"rows"}:
         return "rows"
+    # The thresholds are where the times cross on Gaussian data, the worst case for boxes.
     n, features = source.X.shape
+    corners = 2 ** min(features, 40)  # a search visits about this many boxes
     if "products" not in possible:
-        few = features <= _MOST_FEATURES_FOR_MEMBERS
-        return "boxes" if few and n >= 2000 * features else "rows"
-    if "boxes" in possible and n >= _FEWEST_POINTS_FOR_BOXES and n >= 8 * 2**features:
+        fewest = min(500 + 50 * corners, _MOST_POINTS_FOR_ROWS)
+        return "boxes" if features <= _MOST_FEATURES_FOR_MEMBERS and n >= fewest else "rows"
+    if method == "single":
+        for_boxes, for_products = 1200 + 20 * corners, min(3500, 100_000 // features + 500)
+    elif method in ("centroid", "median"):
+        for_boxes, for_products = 400 + 12 * corners, 2000 if features >= 32 else 5000
+    else:
+        for_boxes, for_products = 400 + 4 * corners, 1500 if canonical or method != "ward" else 3000
+    if "boxes" in possible and n >= for_boxes:
         return "boxes"
-    return "products" if n >= _FEWEST_POINTS_FOR_PRODUCTS else "rows"
+    return "products" if n >= for_products else "rows"
 
 
 def is_plain_single(source: Source) -> bool:
