@@ -35,12 +35,13 @@ cpdef rows_linkage(Distances source, str method, Referee referee, order=None, la
 
 
 def summary_linkage(Computed source, str method, Referee referee, Twins twins, labels=None,
-                    screening=None, Remote remote=None):
+                    double budget=INFINITY, screening=None, Remote remote=None):
     """Any method but single, in O(n d) memory.
 
     With `screening`, (origin, largest) as for Screen.attach(), the search is by products, and
     otherwise by boxes. `referee` gives the tolerance, which under SciPy's ties must cover all
-    rounding. Centroid and median by products raise TieMet if SciPy's choice is ever in doubt.
+    rounding. Centroid and median by products raise TieMet if SciPy's choice is ever in doubt,
+    and so does any method whose replays cost more than the `budget`.
     `remote` takes the large searches of rounds by products.
     """
     cdef Method rule = METHODS[method]
@@ -52,8 +53,8 @@ def summary_linkage(Computed source, str method, Referee referee, Twins twins, l
     cdef SummarySpace space = Products() if screening else Members() if by_members else Boxes()
     if not referee.canonical:
         # A maximum has no rounding to replay.
-        referee = EXACTLY if rule == COMPLETE else Replay(forest, source, twins, rule,
-                                                          referee.rtol, referee.atol)
+        referee = EXACTLY if rule == COMPLETE else Replay(forest, source, twins, rule, referee,
+                                                          budget)
     cdef idx mark = job.mark()
     space.attach(forest, referee, rule, job.workers if by_rounds else 1)
     space.summaries = Summaries(source, forest, rule)

@@ -145,12 +145,7 @@ def test_ladders_of_near_ties(method, step):
             assert_same_bits(forced(y, method, space=space, ties="canonical", threads=3), Z)
 
 
-_MISLINKED = pytest.mark.xfail(reason="a ladder can split heights that Prim's order took as tied")
-
-
-@pytest.mark.parametrize(
-    "method", [pytest.param(m, marks=[_MISLINKED] * (m == "single")) for m in METHODS]
-)
+@pytest.mark.parametrize("method", METHODS)
 def test_on_a_ladder_each_merge_is_nearly_the_closest(method):
     for step in 0.3, 0.6, 0.99, 1.01, 2.5:
         for X in ladders(step):

@@ -6,10 +6,6 @@
 # searches again; it merges if its key held, and otherwise waits with its new key.
 
 
-class TieMet(Exception):
-    """Two pairs were too close to call, and the caller wanted SciPy's choice."""
-
-
 cdef int run_closest(Space space, bint refuse_ties) except -1:
     cdef Forest forest = space.forest
     cdef MinTree keys = new_min_tree(space.job, forest.n)

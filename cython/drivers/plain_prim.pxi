@@ -11,7 +11,9 @@ cdef slot_t* run_plain_prim(Distances source, Forest forest, Referee referee,
     cdef double* reach = job.doubles(n + PANEL, INFINITY)  # by column
     cdef double* distances = <double*>job.take(n + PANEL, sizeof(double))
     cdef slot_t* joined = <slot_t*>job.take(n, sizeof(slot_t))
+    cdef slot_t* since = <slot_t*>job.take(n, sizeof(slot_t))  # by point; see record_step()
     cdef slot_t point
+    cdef unsigned lowered
     cdef bint in_slot_order = slots == NULL and not source.depth
     cdef vec low
     outside.consecutive = False
@@ -21,7 +23,9 @@ cdef slot_t* run_plain_prim(Distances source, Forest forest, Referee referee,
         for step in range(n):
             point = outside.ids[place]
             joined[step] = slots[point] if slots else point
-            if step:
+            if step and referee.canonical:
+                record_step(forest, reach[place], since[point])
+            elif step:
                 forest.merges[step - 1] = Merge(reach[place], step - 1, step, 0, 0, 0)
                 forest.count = step
             outside.count -= 1
@@ -39,6 +43,12 @@ cdef slot_t* run_plain_prim(Distances source, Forest forest, Referee referee,
             source.block(&point, 1, &outside, distances, 0, 0)
             forest.tick(outside.count)
             store(distances + outside.count, splat(INFINITY))
+            for k in range(ceil_div(outside.count, LANES) if referee.canonical else 0):
+                lowered = lanes_upto(load(reach + k * LANES),
+                                     load(distances + k * LANES)) ^ (1 << LANES) - 1
+                while lowered:
+                    since[outside.ids[k * LANES + lowest_bit(lowered)]] = step
+                    lowered &= lowered - 1
             low = splat(INFINITY)
             for k in range(ceil_div(outside.count, LANES)):
                 store(reach + k * LANES, vmin(load(distances + k * LANES), load(reach + k * LANES)))

@@ -21,10 +21,10 @@ cdef slot_t* run_prim(Frontier frontier, Forest forest, Referee referee, const s
     cdef bint first_visit
     frontier.job, frontier.queue, frontier.reach = job, queue, job.doubles(sites, INFINITY)
     frontier.waiting, frontier.due = waiting, <Item*>job.take(sites, sizeof(Item))
-    frontier.head = <slot_t*>job.take(sites, sizeof(slot_t))
+    frontier.heads = <Head*>job.take(sites, sizeof(Head))
     for site in range(sites):
-        frontier.head[site] = heads[site] if heads else site
-        site_of[frontier.head[site]] = ~site
+        frontier.heads[site].slot = heads[site] if heads else site
+        site_of[frontier.heads[site].slot] = ~site
     frontier.begin()
     with nogil:
         frontier.offer(~site_of[0], DBL_MAX)
@@ -39,13 +39,13 @@ cdef slot_t* run_prim(Frontier frontier, Forest forest, Referee referee, const s
             site = ~site_of[slot] if first_visit else site_of[slot]
             queue.assign(slot, INFINITY)
             if count:
-                forest.merges[count - 1] = Merge(height, count - 1, count, 0, 0, 0)
-            joined[count], forest.count, count = slot, count, count + 1
+                record_step(forest, height, frontier.heads[site].since)
+            joined[count], frontier.recorded, count = slot, count, count + 1
             if next_twin and next_twin[slot] != NOBODY:
-                frontier.head[site], site_of[next_twin[slot]] = next_twin[slot], site
-                frontier.reach[site] = INFINITY
-                frontier.offer(site, min(height, frontier.self_distance(site))
-                               if first_visit else height)
+                frontier.heads[site].slot, site_of[next_twin[slot]] = next_twin[slot], site
+                queue.lower(next_twin[slot], height)
+                if first_visit:
+                    frontier.offer(site, frontier.self_distance(site))
             else:
                 frontier.reach[site] = -INFINITY
                 frontier.leave(site)
@@ -54,3 +54,16 @@ cdef slot_t* run_prim(Frontier frontier, Forest forest, Referee referee, const s
                 waiting.lower(site, frontier.lists.bounds[site])
             forest.tick(200)
     return joined
+
+
+cdef inline void record_step(Forest forest, double height, idx since) noexcept nogil:
+    """Join the next point to the one before. It has been at this height from merge `since` on.
+
+    Merges that overtook it within the tolerance lie between it and its neighbour in the tree, so
+    it must not be sorted before them. `left` links each merge to the latest taller one.
+    """
+    cdef idx taller = forest.count - 1
+    while taller >= 0 and (taller >= since or forest.merges[taller].height <= height):
+        height, taller = max(height, forest.merges[taller].height), forest.merges[taller].left
+    forest.merges[forest.count] = Merge(height, forest.count, forest.count + 1, taller, 0, 0)
+    forest.count += 1

@@ -6,6 +6,10 @@ cdef struct Shortlist:
     double best, limit
 
 
+class TieMet(Exception):
+    """SciPy's choices cannot be worked out from summaries, or not in good time: rows must do it."""
+
+
 cdef class Referee:
     """Referee(canonical, rtol=0, atol=0, square_tol=0): the lowest slot wins a tie.
 
@@ -15,6 +19,7 @@ cdef class Referee:
     """
     cdef readonly bint canonical
     cdef public bint as_found  # whether Z keeps each pair in the driver's order, not sorted
+    cdef public double noise  # what SciPy's heights may be expected to be off by, absolutely
     cdef double rtol, atol, square_tol
 
     def __init__(self, bint canonical, double rtol=0, double atol=0, double square_tol=0):

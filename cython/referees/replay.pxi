@@ -49,13 +49,15 @@ cdef class Replay(Referee):
     cdef Frame* stack  # a tree can be as deep as it has leaves: never the C stack
     cdef double* heights  # by merge: SciPy's height, or -1 while unknown
     cdef slot_t* origin  # by node: the point that all its members equal, or -1
+    cdef double budget  # rough nanoseconds left before TieMet; every machine counts alike
     cdef idx known  # nodes whose origin is filled in
 
     def __init__(self, Forest forest, Distances source, Twins twins, Method method,
-                 double rtol, double atol):
+                 Referee tolerances, double budget):
         cdef Job job = forest.job
         self.forest, self.source, self.twins, self.method = forest, source, twins, method
-        self.rtol, self.atol, self.known = rtol, atol, forest.n
+        self.rtol, self.atol, self.noise = tolerances.rtol, tolerances.atol, tolerances.noise
+        self.known, self.budget = forest.n, budget
         self.cache = PairCache(job, forest.n)
         self.stack = <Frame*>job.take(forest.n + 1, sizeof(Frame))
         self.heights = job.doubles(forest.n, -1)
@@ -80,6 +82,15 @@ cdef class Replay(Referee):
             b = self.origin[b]
         return Frame(max(a, b), min(a, b), 0, 0, 0)
 
+    cdef inline bint spend(self, idx cost) noexcept nogil:
+        """Returns whether to give up."""
+        self.budget -= cost
+        if self.budget < 0:
+            self.budget = INFINITY
+            with gil:
+                self.forest.job.fail(TieMet())
+        return self.forest.job.halted(0, 2 * cost)
+
     cdef double exact(self, idx a, idx b, double _estimate) noexcept nogil:
         cdef idx n = self.forest.n
         cdef Frame* top = self.stack
@@ -87,6 +98,7 @@ cdef class Replay(Referee):
         cdef double value = 0
         cdef bint repeats
         self.origin_of(max(a, b))
+        self.spend(10)
         top[0] = self.frame(a, b)
         while top >= self.stack:
             # Pairs that will be asked for again: the question itself, and repeated points.
@@ -98,7 +110,7 @@ cdef class Replay(Referee):
                 if top.young < n or 0 <= self.origin[top.old] == self.origin[top.young]:
                     # Every update maps a point's distance to itself, 0 or an ulp of 1, to itself.
                     value = self.source.pair(self.origin[top.old], self.origin[top.young])
-                    if self.forest.job.halted(0, 8 * self.source.depth):
+                    if self.spend(12 + self.source.depth // 2):
                         return value
                     if repeats:
                         self.cache.remember(top.young, top.old, value)
@@ -139,6 +151,7 @@ cdef class Replay(Referee):
         cdef idx k, count = tie_count(shortlist)
         cdef Item* items = shortlist.items
         if count > 1:
+            restore_order(items, count)  # a space may offer them in any order
             shortlist.limit = INFINITY
             for k in range(count):
                 items[k].key = self.exact(self.forest.node[x], self.forest.node[items[k].index], 0)
@@ -155,7 +168,7 @@ cdef class Replay(Referee):
             # The last test: SciPy's own rounding would show beyond the promised accuracy.
             if (k and self.tied(below, height)
                     or k + 1 < count and self.tied(height, by_height[k + 1].key)
-                    or self.atol > 1e-9 * height + 1e-13 * tallest):
+                    or self.noise > 1e-9 * height + 1e-13 * tallest):
                 merge = &forest.merges[by_height[k].index]
                 if self.heights[by_height[k].index] < 0:
                     self.heights[by_height[k].index] = self.exact(merge.left, merge.right, 0)

@@ -6,6 +6,10 @@
 cdef enum:
     LISTED_NEIGHBOURS = 16  # more cost insertions; fewer leave more points to relax in full
 
+cdef struct Head:
+    slot_t slot  # the site's first slot outside the tree
+    slot_t since  # how many merges were recorded when its reach was last lowered
+
 
 cdef class Frontier:
     cdef Job job
@@ -13,7 +17,8 @@ cdef class Frontier:
     cdef Lists lists
     cdef idx batch  # how many sites to relax together, at least
     cdef double* reach  # by site: the distance to the tree so far; -infinity once inside
-    cdef slot_t* head  # by site: its first slot outside the tree
+    cdef Head* heads  # by site
+    cdef idx recorded
     cdef MinTree queue  # `reach`, by the slot of the head
     cdef MinTree waiting  # by site inside: a bound on its distances that are not yet offered
     cdef Item* due  # room for every site
@@ -21,8 +26,8 @@ cdef class Frontier:
     @cython.final
     cdef inline void offer(self, idx site, double distance) noexcept nogil:
         if distance < self.reach[site]:
-            self.reach[site] = distance
-            self.queue.lower(self.head[site], distance)
+            self.reach[site], self.heads[site].since = distance, self.recorded
+            self.queue.lower(self.heads[site].slot, distance)
 
     @cython.final
     cdef inline void offer_list(self, idx site) noexcept nogil:

@@ -241,19 +241,27 @@ cdef class Rows(Space):
             least = min(least, low[0])
         if least < INFINITY:
             shortlist.best, shortlist.limit = least, self.referee.widen(least)
-        cdef vec limit = splat(shortlist.limit), above = splat(floor + 1)
+        cdef vec limit = splat(shortlist.limit), above = splat(floor + 1), slots
+        cdef vec last = splat(INFINITY)  # if only the lowest slot is wanted, the lowest so far
         for b in range(layout.block_count):
             if self.sweep.low(row, b)[0] > shortlist.limit:
                 continue
             k = b * BLOCK
-            while k < min((b + 1) * BLOCK, layout.width) and not (first_only and shortlist.count):
-                found = lanes_upto(load(row + k), limit) & lanes_upto(above,
-                                                                      load(layout.slot_at + k))
+            while k < min((b + 1) * BLOCK, layout.width):
+                slots = load(layout.slot_at + k)
+                found = (lanes_upto(load(row + k), limit) & lanes_upto(above, slots)
+                         & lanes_upto(slots, last))
                 while found:
                     c = k + lowest_bit(found)
                     found &= found - 1
                     self.referee.offer(shortlist, <idx>layout.slot_at[c], row[c])
+                    if first_only:
+                        last = vmin(last, splat(layout.slot_at[c]))
                 k += LANES
+                if first_only and self.in_slot_order and shortlist.count:
+                    break
+            if first_only and self.in_slot_order and shortlist.count:
+                break
         if first_block:
             self.drop_holder(x)
             self.pool.release(x)
@@ -266,7 +274,7 @@ cdef class Rows(Space):
     cdef int nearest(self, idx x, idx floor, idx predecessor, Item* found) except -1 nogil:
         cdef Shortlist* shortlist = self.shortlists
         restart(shortlist)
-        self.shortlist_row(x, floor, shortlist, self.in_slot_order)
+        self.shortlist_row(x, floor, shortlist, True)
         if predecessor != NOBODY:
             self.referee.offer(shortlist, predecessor,
                                self.pool.row(x)[self.column_of[predecessor]])

@@ -1,6 +1,8 @@
 """Puts points in rank order, groups the equal ones, and hands them to the chosen space."""
 
+import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,12 +14,8 @@ from ._points import Points
 from ._ranks import Classes, equal_rows, rank_points
 from ._resources import require_memory
 from ._simd import kernels
+from ._terrain import Screening, parallel_rows, screening_for, survey
 from ._ties import cosine_error, referee_for, replaying_referee
-
-_SAMPLE_FOR_ORIGIN = 255
-# Unit rows this close are one direction. Centring a row for correlation magnifies its rounding by
-# the ratio of its mean to its spread, and this allows for a ratio of a few thousand.
-_PARALLEL = 2.0**-40
 
 
 def from_points(job: kernels.Job, points: Points, request: _plan.Request) -> Floats:
@@ -75,6 +73,8 @@ class _Run:
         # Jensen-Shannon's rounding follows the order of the pair, so no row can stand for another.
         if classes is None and prepared.formula != "jensenshannon":
             classes = equal_rows(job, prepared.points)
+        if classes is not None:
+            space = self._reconsider(space, classes)
         if classes is not None and classes.count < points.n:
             self.heads, twins = np.sort(classes.firsts()), classes.twins(job)
             prepared = prepared.rows(self.heads)
@@ -95,9 +95,19 @@ class _Run:
         screening, remote = self._products(prepared)
         return kernels.ProductFrontier(source, *screening, cosine_error(prepared), remote)
 
-    def _products(self, prepared: Prepared) -> tuple[tuple[Floats, float], kernels.Remote | None]:
-        screening, remote = _screening(prepared), self.request.remote
-        return screening, None if remote is None else remote(prepared, screening)
+    @cached_property
+    def screening(self) -> Screening:
+        return screening_for(self.points.prepared)
+
+    def _products(self, prepared: Prepared) -> tuple[Screening, kernels.Remote | None]:
+        remote = self.request.remote
+        return self.screening, None if remote is None else remote(prepared, self.screening)
+
+    def _reconsider(self, space: _plan.Space, classes: Classes) -> _plan.Space:
+        if space != "products" or self.request.space:
+            return space
+        hazards = survey(self.job, self.points.prepared, classes.firsts(), self.screening.origin)
+        return _plan.in_place_of_products(self.points.n, self.request, *hazards)
 
     def summaries(self, space: _plan.Space) -> Floats:
         job, prepared, referee, classes = self.job, self.points.prepared, self.referee, self.classes
@@ -107,33 +117,16 @@ class _Run:
         if classes is None:
             referee, classes = replaying_referee(prepared), equal_rows(job, prepared.points)
         elif prepared.formula == "cosine":
-            classes = _parallel_rows(job, prepared.points)
+            classes = parallel_rows(job, prepared)
+        space = self._reconsider(space, classes)
+        if space == "rows":
+            return self.rows()
         return kernels.summary_linkage(
             prepared.open(job),
             self.request.method,
             referee,
             classes.twins(job),
             self.order,
+            math.inf if self.request.space else _plan.replay_budget(n, features),
             *(self._products(prepared) if space == "products" else (None, None)),
         )
-
-
-def _unit_rows(X: Floats) -> Floats:
-    units: Floats = X / np.sqrt((X * X).sum(axis=1, keepdims=True))
-    return units
-
-
-def _parallel_rows(job: kernels.Job, X: Floats) -> Classes:
-    directions = np.empty_like(X)
-    for rows in row_chunks(X):
-        directions[rows] = _unit_rows(X[rows])
-    return equal_rows(job, directions, _PARALLEL)
-
-
-def _screening(prepared: Prepared) -> tuple[Floats, float]:
-    """A point amid the data, which outliers do not move, and a bound on distances from it."""
-    X = prepared.points
-    sample = X[:: -(-len(X) // _SAMPLE_FOR_ORIGIN)]
-    if prepared.formula == "cosine":
-        return np.median(_unit_rows(sample), axis=0), 2.0
-    return np.median(sample, axis=0), 2 * largest_magnitude(X)

@@ -52,6 +52,7 @@ class Called(Distances):
 class Referee:
     canonical: bool
     as_found: bool
+    noise: float
     def __init__(
         self, canonical: bool, rtol: float = 0, atol: float = 0, square_tol: float = 0
     ) -> None: ...
@@ -133,6 +134,7 @@ def summary_linkage(
     referee: Referee,
     twins: Twins,
     labels: _Slots | None = None,
+    budget: float = ...,
     screening: tuple[_Floats, float] | None = None,
     remote: Remote | None = None,
 ) -> _Floats: ...

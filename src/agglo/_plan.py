@@ -1,6 +1,7 @@
 """Chooses how a request is served. Only its method, metric, size and tie rule count, never the
 machine, so the same input always takes the same path."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -86,6 +87,24 @@ def choose_space(source: Source, method: str, canonical: bool) -> Space:
     if "boxes" in possible and n >= for_boxes:
         return "boxes"
     return "products" if n >= for_products else "rows"
+
+
+def in_place_of_products(n: int, request: Request, tied: bool, fine: bool, noisy: bool) -> Space:
+    """The space for points with these hazards; see _terrain.Hazards."""
+    if request.method == "single":
+        return "rows" if fine else "products"
+    if (tied and n <= _MOST_POINTS_FOR_ROWS) or (
+        noisy and not request.canonical and n <= MOST_POINTS_FOR_SCIPY_TIES
+    ):
+        return "rows"
+    return "boxes" if fine else "products"
+
+
+def replay_budget(n: int, features: int) -> float:
+    """Rough nanoseconds of replaying SciPy's arithmetic after which rows are the faster way."""
+    if n > _MOST_POINTS_FOR_ROWS and features <= _MOST_FEATURES_FOR_MEMBERS:
+        return math.inf  # at few features a replay costs a few times the rows, and saves memory
+    return n * n * (1 + features / 100) if n <= MOST_POINTS_FOR_SCIPY_TIES else math.inf
 
 
 def is_plain_single(source: Source) -> bool:

@@ -28,11 +28,15 @@ def canonical_referee(source: Source) -> kernels.Referee:
     absolute = on_square = 0.0
     if isinstance(source, Points) and not callable(source.metric):
         # These metrics subtract numbers near 1, so their error does not shrink with the distance.
-        # Over d terms, roundings add up like a random walk.
-        noise = (8 + 2 * math.sqrt(source.X.shape[1])) * sys.float_info.epsilon
+        noise = cosine_noise(source.X.shape[1])
         absolute = noise * (source.metric.name in ("cosine", "correlation"))
         on_square = noise * (source.metric.name == "jensenshannon")
     return kernels.Referee(True, RELATIVE_TOLERANCE, absolute, on_square)
+
+
+def cosine_noise(features: int) -> float:
+    """The error to expect of a cosine distance: its roundings add up like a random walk."""
+    return (8 + 2 * math.sqrt(features)) * sys.float_info.epsilon
 
 
 def cosine_error(prepared: Prepared) -> float:
@@ -43,4 +47,6 @@ def cosine_error(prepared: Prepared) -> float:
 
 def replaying_referee(prepared: Prepared) -> kernels.Referee:
     """Within this tolerance, SciPy's order of two distances may differ from the summaries'."""
-    return kernels.Referee(False, _REPLAY_TOLERANCE, cosine_error(prepared))
+    referee = kernels.Referee(False, _REPLAY_TOLERANCE, cosine_error(prepared))
+    referee.noise = cosine_noise(prepared.points.shape[1]) * (prepared.formula == "cosine")
+    return referee

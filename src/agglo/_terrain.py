@@ -1,0 +1,80 @@
+"""Surveys points before a search by products: where they lie, and what would make it slow."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ._arrays import Floats, Slots, largest_magnitude, row_chunks
+from ._metrics import Prepared
+from ._ranks import Classes, equal_rows
+from ._simd import kernels
+from ._ties import cosine_noise
+
+_SAMPLE_FOR_ORIGIN = 255
+_SCOUTS = 16  # points whose distances to all others are measured
+_SCOUTS_TO_WARN = 3  # a smaller share of the points cannot slow the whole by much
+_CROWD = 24  # neighbours that a list of candidates cannot tell apart
+# Unit rows this close are one direction. Centring a row for correlation magnifies its rounding by
+# the ratio of its mean to its spread, and this allows for a ratio of a few thousand.
+_PARALLEL = 2.0**-40
+
+
+class Screening(NamedTuple):
+    origin: Floats  # amid the data, and not moved by outliers
+    largest: float  # no coordinate is farther from it
+
+
+class Hazards(NamedTuple):
+    tied: bool  # nearest neighbours come in crowds
+    fine: bool  # float32 cannot resolve the gaps between neighbours
+    noisy: bool  # SciPy's rounding would show in many heights, and they would all be replayed
+
+
+def _means(prepared: Prepared, rows: slice | Slots) -> Floats:
+    X: Floats = prepared.points[rows]
+    return X / np.sqrt((X * X).sum(axis=1, keepdims=True)) if prepared.formula == "cosine" else X
+
+
+def screening_for(prepared: Prepared) -> Screening:
+    sample = _means(prepared, slice(None, None, -(-len(prepared.points) // _SAMPLE_FOR_ORIGIN)))
+    largest = 1.0 if prepared.formula == "cosine" else largest_magnitude(prepared.points)
+    return Screening(np.sort(sample, axis=0)[len(sample) // 2], 2 * largest)
+
+
+def survey(job: kernels.Job, prepared: Prepared, distinct: Slots, origin: Floats) -> Hazards:
+    """Judge by a few points' exact distances, so that every machine decides alike."""
+    scouts = distinct[len(distinct) // (2 * _SCOUTS) :: -(-len(distinct) // _SCOUTS)]
+    if len(distinct) <= 2 * _CROWD:
+        return Hazards(False, False, False)
+    distances = prepared.open(job).rows(distinct, scouts).T.copy()
+    crowd = min(len(distinct) - 1, max(_CROWD, len(distinct) // 50))
+    distances.partition(crowd, axis=1)
+    nearest = np.sort(distances[:, : crowd + 1], axis=1)
+    keys = nearest**2 if prepared.formula == "euclidean" else nearest
+    norms = ((_means(prepared, scouts) - origin) ** 2).sum(axis=1)
+    noise = cosine_noise(prepared.points.shape[1]) * (prepared.formula == "cosine")
+    blur = 2.0**-22 * (prepared.points.shape[1] + 32) * norms + 4 * noise
+    crowded = keys[:, _CROWD] - keys[:, 1] <= blur
+    signs = crowded, crowded & (keys[:, 1] <= 100 * blur), 1e-9 * nearest[:, -1] < noise
+    return Hazards(*(bool(sign.sum() >= _SCOUTS_TO_WARN) for sign in signs))
+
+
+def parallel_rows(job: kernels.Job, prepared: Prepared) -> Classes:
+    """The classes of rows whose cosine distances are all tied with 0."""
+    directions = np.empty_like(prepared.points)
+    for rows in row_chunks(directions):
+        directions[rows] = _means(prepared, rows)
+    features = directions.shape[1]
+    within = math.sqrt(cosine_noise(features) / features) / 2
+    classes = equal_rows(job, directions, within)
+    # Classes chain, so they can be wider than their steps.
+    later = np.flatnonzero(classes.starts == 0)
+    firsts = classes.firsts().take(np.cumsum(classes.starts, dtype=np.intp).take(later) - 1)
+    members = classes.order.take(later)
+    if all(
+        np.abs(directions.take(members[rows], 0) - directions.take(firsts[rows], 0)).max() <= within
+        for rows in row_chunks(directions[: len(later)])
+    ):
+        return classes
+    return equal_rows(job, directions, _PARALLEL)
