@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from . import _plan
-from ._arrays import Floats, Slots, in_true_unit, largest_magnitude, row_chunks
+from ._arrays import Floats, Slots, in_true_unit
 from ._given import GivenDistances
 from ._metrics import Prepared
 from ._points import Points

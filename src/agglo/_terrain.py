@@ -68,11 +68,14 @@ def parallel_rows(job: kernels.Job, prepared: Prepared) -> Classes:
     features = directions.shape[1]
     within = math.sqrt(cosine_noise(features) / features) / 2
     classes = equal_rows(job, directions, within)
-    # Classes chain, so they can be wider than their steps.
+    if classes.count == len(directions):
+        return classes
+    # Only a crowd is worth heights rounded to 0. Classes chain, so they may be wider than a step.
+    largest = np.diff(np.flatnonzero(classes.starts), append=len(directions)).max()
     later = np.flatnonzero(classes.starts == 0)
     firsts = classes.firsts().take(np.cumsum(classes.starts, dtype=np.intp).take(later) - 1)
     members = classes.order.take(later)
-    if all(
+    if largest > _CROWD and all(
         np.abs(directions.take(members[rows], 0) - directions.take(firsts[rows], 0)).max() <= within
         for rows in row_chunks(directions[: len(later)])
     ):
