@@ -1,0 +1,1 @@
+"""What every section shares: settings, data, timing, checks and the results."""

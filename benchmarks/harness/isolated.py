@@ -1,0 +1,61 @@
+"""Peak memory and time of one linkage, in a fresh process. It reads /proc, so it needs Linux."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import agglo
+
+from . import settings
+from .timing import best_of
+
+
+class Run(NamedTuple):
+    seconds: float
+    peak: int  # resident bytes beyond the input and the imported libraries
+    Z: np.ndarray
+
+
+def run_isolated(y, method, metric="euclidean", *, ties="auto", repeat=False):
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(Path(folder, "y.npy"), y)
+        request = json.dumps([folder, method, metric, ties, repeat and not settings.tiny])
+        paths = os.pathsep.join(map(os.path.abspath, sys.path))
+        command = [sys.executable, "-m", __name__, request]
+        output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": paths})
+        seconds, peak = json.loads(output)
+        return Run(seconds, peak, np.load(Path(folder, "Z.npy")))
+
+
+def _status(field):
+    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def _serve(request):
+    folder, method, metric, ties, repeat = json.loads(request)
+    y, peaks = np.load(Path(folder, "y.npy")), []
+    # The libraries that a large call imports are not its working memory.
+    agglo.linkage(np.random.default_rng(0).normal(size=(2000, 16)), "single")
+    import psutil  # noqa: F401
+
+    def call():
+        Z = agglo.linkage(y, method, metric, ties=ties)
+        peaks.append(_status("VmHWM"))
+        return Z
+
+    Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
+    before = _status("VmRSS")
+    seconds, Z = best_of(call, once=not repeat)
+    np.save(Path(folder, "Z.npy"), Z)
+    print(json.dumps([seconds, max(peaks[0] - before, 1)]))
+
+
+if __name__ == "__main__":
+    _serve(sys.argv[1])
