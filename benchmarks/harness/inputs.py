@@ -91,11 +91,11 @@ def _embeddings(rng, n, d):
 
     spectrum = (np.arange(d, dtype=np.float32) + 10) ** -0.5
     count = 1 + n // 20
-    topics = 0.5 * directions(30)[rng.integers(30, size=count)] + 0.6 * directions(count)
+    topics = 0.4 * directions(30)[rng.integers(30, size=count)] + 0.5 * directions(count)
     popularity = 1 / np.arange(5, count + 5)
     X = directions(n)
-    X *= rng.uniform(0.3, 1, (n, 1))
-    X += (topics + 0.35 * directions(1))[rng.choice(count, n, p=popularity / popularity.sum())]
+    X *= rng.uniform(0.4, 1.1, (n, 1))
+    X += (topics + 0.25 * directions(1))[rng.choice(count, n, p=popularity / popularity.sum())]
     X = X @ np.linalg.qr(rng.standard_normal((d, d), np.float32)).Q
     X /= np.linalg.norm(X, axis=1, keepdims=True)
     rows, repeats = rng.permutation(n), int(_SHARE_OF_REPEATS * n)

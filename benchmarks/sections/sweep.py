@@ -97,6 +97,11 @@ def _points(case, rng):
     return X
 
 
+def _spanning_tree(y):
+    X = np.asarray(y)  # quitefastmst takes only arrays of floats
+    return quitefastmst.mst_euclid(np.ascontiguousarray(X, np.result_type(X, np.float32)))
+
+
 def _calls(case, y):
     """agglo's call, and each peer's that can answer the case."""
     method, metric = case.method, case.metric
@@ -118,10 +123,11 @@ def _calls(case, y):
         if case.n**2 * case.d > _MOST_WORK_FOR_SCIPY:
             del peers["SciPy"]
         if method == "single" or method in inputs.GEOMETRIC:
-            vector = partial(fastcluster.linkage_vector, y, method, metric)
+            spelling = "chebychev" if metric == "chebyshev" else metric
+            vector = partial(fastcluster.linkage_vector, y, method, spelling)
             peers["fastcluster.linkage_vector"] = vector
         if (method, metric) == ("single", "euclidean"):
-            peers["quitefastmst.mst_euclid"] = partial(quitefastmst.mst_euclid, y)
+            peers["quitefastmst.mst_euclid"] = partial(_spanning_tree, y)
     return partial(agglo.linkage, y, method, metric, ties=case.ties), peers
 
 
