@@ -126,7 +126,7 @@ def _calls(case, y):
             spelling = "chebychev" if metric == "chebyshev" else metric
             vector = partial(fastcluster.linkage_vector, y, method, spelling)
             peers["fastcluster.linkage_vector"] = vector
-        if (method, metric) == ("single", "euclidean"):
+        if (method, metric) == ("single", "euclidean") and case.d > 1:
             peers["quitefastmst.mst_euclid"] = partial(_spanning_tree, y)
     return partial(agglo.linkage, y, method, metric, ties=case.ties), peers
 
