@@ -7,7 +7,7 @@
 
 
 cdef slot_t* run_prim(Frontier frontier, Forest forest, Referee referee, const slot_t* heads,
-                  const slot_t* next_twin) except NULL:
+                      const slot_t* next_twin) except NULL:
     """Site k's slots are heads[k] (k if NULL), and then a chain in `next_twin` (if not NULL).
 
     Returns the slots in the order they joined; the forest's merges name places in that order.
