@@ -104,6 +104,7 @@ cdef int run_heap(Space space, double ceiling=INFINITY) except -1:
         for x in range(n - 1):
             heap.put(x, Item(0, x))
             heap.aim(x, found[x])
+            space.job.tick(50)
         for k in range(heap.size // 2 - 1, -1, -1):
             heap.sift_down(k)
             space.job.tick(20)

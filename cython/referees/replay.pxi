@@ -49,8 +49,9 @@ cdef class Replay(Referee):
     cdef Frame* stack  # a tree can be as deep as it has leaves: never the C stack
     cdef double* heights  # by merge: SciPy's height, or -1 while unknown
     cdef slot_t* origin  # by node: the point that all its members equal, or -1
+    cdef slot_t* depth  # by node: the longest way down to a point
     cdef double budget  # rough nanoseconds left before TieMet; every machine counts alike
-    cdef idx known  # nodes whose origin is filled in
+    cdef idx known  # nodes whose origin and depth are filled in
 
     def __init__(self, Forest forest, Distances source, Twins twins, Method method,
                  Referee tolerances, double budget):
@@ -62,6 +63,7 @@ cdef class Replay(Referee):
         self.stack = <Frame*>job.take(forest.n + 1, sizeof(Frame))
         self.heights = job.doubles(forest.n, -1)
         self.origin = <slot_t*>job.take(2 * forest.n, sizeof(slot_t))
+        self.depth = job.slots(2 * forest.n)
         memcpy(self.origin, twins.first, forest.n * sizeof(slot_t))
 
     cdef inline idx origin_of(self, idx node) noexcept nogil:
@@ -71,6 +73,7 @@ cdef class Replay(Referee):
             self.origin[self.known] = (self.origin[merge.left]
                                        if self.origin[merge.left] == self.origin[merge.right]
                                        else -1)
+            self.depth[self.known] = 1 + max(self.depth[merge.left], self.depth[merge.right])
             self.known += 1
         return self.origin[node]
 
@@ -147,9 +150,23 @@ cdef class Replay(Referee):
             top += 1
         return value
 
+    cdef void tighten(self, idx x, Shortlist* shortlist) noexcept nogil:
+        """Shallow trees round less than the tolerance allows for, however large they are. Without
+        this, a chance near-tie would now and then replay a huge cluster."""
+        cdef idx k, deepest = 0
+        self.origin_of(self.forest.n + self.forest.count - 1)
+        for k in range(shortlist.count):
+            deepest = max(deepest, self.depth[self.forest.node[shortlist.items[k].index]])
+        cdef idx roundings = deepest + self.depth[self.forest.node[x]] + self.source.depth + 16
+        shortlist.limit = min(shortlist.limit,
+                              shortlist.best * (1 + 8 * DBL_EPSILON * roundings) + self.atol)
+
     cdef Item choose(self, idx x, Shortlist* shortlist, idx predecessor) noexcept nogil:
         cdef idx k, count = tie_count(shortlist)
         cdef Item* items = shortlist.items
+        if count > 1:
+            self.tighten(x, shortlist)
+            count = tie_count(shortlist)
         if count > 1:
             restore_order(items, count)  # a space may offer them in any order
             shortlist.limit = INFINITY

@@ -32,6 +32,7 @@ cdef class Boxes(SummarySpace):
             for slot in range(n):
                 self.locate(slot)
                 self.tree.items[slot].index = slot
+                self.job.tick(10)
             self.rebuild(n)
         return 0
 
