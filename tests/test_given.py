@@ -152,3 +152,17 @@ def test_precomputed_names_an_asymmetric_entry(i, j):
 def test_precomputed_refuses(matrix, message):
     with pytest.raises(ValueError, match=message):
         linkage(matrix, metric="precomputed")
+
+
+@pytest.mark.parametrize("ties", ["scipy", "canonical"])
+def test_single_linkage_of_crowds_of_copies(ties):
+    rng = np.random.default_rng(0)
+    X = np.r_[rng.integers(0, 3, (2300, 3)), rng.integers(0, 30, (100, 3))][rng.permutation(2400)]
+    y = agglo.pdist(X)
+    Z = agglo.linkage(y, ties=ties)
+    assert agglo.audit(Z, y, "single").valid
+    if ties == "scipy":
+        assert np.array_equal(Z, agglo.linkage(X, ties=ties))
+    else:
+        shuffled = X[rng.permutation(len(X))]
+        assert np.array_equal(Z[:, 2:], agglo.linkage(agglo.pdist(shuffled), ties=ties)[:, 2:])

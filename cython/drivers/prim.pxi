@@ -30,7 +30,7 @@ cdef slot_t* run_prim(Frontier frontier, Forest forest, Referee referee, const s
         frontier.offer(~site_of[0], DBL_MAX)
         while forest.live() > 1:
             limit = referee.widen(queue.least) if queue.least < DBL_MAX else DBL_MAX
-            if waiting.least <= limit:
+            if frontier.is_due(limit):
                 frontier.relax_due(limit)
                 continue
 
@@ -49,6 +49,8 @@ cdef slot_t* run_prim(Frontier frontier, Forest forest, Referee referee, const s
             else:
                 frontier.reach[site] = -INFINITY
                 frontier.leave(site)
+                if frontier.exposed is not None:
+                    frontier.exposed.assign(site, INFINITY)
             if first_visit:
                 frontier.offer_list(site)
                 waiting.lower(site, frontier.lists.bounds[site])

@@ -21,6 +21,11 @@ cdef class Frontier:
     cdef idx recorded
     cdef MinTree queue  # `reach`, by the slot of the head
     cdef MinTree waiting  # by site inside: a bound on its distances that are not yet offered
+    # Optional. If a pair is offered whichever of the two lists it, then it can also wait until
+    # the height reaches the bound of its outside end.
+    cdef MinTree exposed  # by site outside: its bound
+    cdef idx* listers_start  # by site: where in `listers` the entries that name it begin
+    cdef idx* listers
     cdef Item* due  # room for every site
 
     @cython.final
@@ -36,6 +41,38 @@ cdef class Frontier:
             other = self.lists.slots[k]
             if other != NOBODY and self.lists.keys[k] < self.reach[other]:
                 self.offer(other, self.listed_distance(site, other, self.lists.keys[k]))
+        if self.listers:
+            for k in range(self.listers_start[site], self.listers_start[site + 1]):
+                other = self.listers[k] // self.lists.length
+                if self.lists.keys[self.listers[k]] < self.reach[other]:
+                    self.offer(other, self.listed_distance(site, other,
+                                                           self.lists.keys[self.listers[k]]))
+
+    @cython.final
+    cdef int offer_both_ways(self) except -1:
+        cdef idx k, entries = self.sites * self.lists.length
+        cdef idx* start = <idx*>self.job.take(self.sites + 3, sizeof(idx))
+        self.listers = <idx*>self.job.take(entries, sizeof(idx))
+        self.exposed = new_min_tree(self.job, self.sites)
+        memset(start, 0, (self.sites + 3) * sizeof(idx))
+        with nogil:  # a counting sort, in which NOBODY comes first
+            for k in range(entries):
+                start[self.lists.slots[k] + 3] += 1
+            for k in range(self.sites + 2):
+                start[k + 1] += start[k]
+            for k in range(entries):
+                self.listers[start[self.lists.slots[k] + 2]] = k
+                start[self.lists.slots[k] + 2] += 1
+                self.job.tick(5)
+            for k in range(self.sites):
+                self.exposed.lower(k, self.lists.bounds[k])
+        self.listers_start = start + 1
+        return 0
+
+    @cython.final
+    cdef inline bint is_due(self, double limit) noexcept nogil:
+        """Whether a distance up to `limit` may not have been offered."""
+        return self.waiting.least <= limit and (self.exposed is None or self.exposed.least <= limit)
 
     cdef int begin(self) except -1:
         """Fill the lists."""
@@ -88,6 +125,7 @@ cdef class DenseFrontier(Frontier):
         self.job.stage(0.7)
         self.lists = nearest_few(self.source, LISTED_NEIGHBOURS)
         self.job.stage(1)
+        self.offer_both_ways()
         self.outside, self.batch = new_roster(self.source), BATCH if self.source.depth else 1
         for site in range(n):
             self.outside.add(site // BLOCK, site)

@@ -82,7 +82,7 @@ cdef class ProductFrontier(Frontier):
             for k in range(n):
                 self.lists.bounds[k] = self.least_distance(self.lists.bounds[k])
         self.job.stage(1)
-        return 0
+        return self.offer_both_ways()
 
     cdef double self_distance(self, idx site) noexcept nogil:
         return self.source.pair(site, site)

@@ -6,14 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Floats, in_true_unit
+from ._arrays import Floats, Slots, in_true_unit
 from ._distance_ranks import rank_by_distances
 from ._from_points import from_points
 from ._given import GivenDistances
 from ._inputs import Source
 from ._plan import GEOMETRIC, Request, is_plain_single, require_rows
+from ._ranks import Classes, equal_rows
 from ._simd import kernels
 from ._ties import referee_for
+
+_CROWD = 12
+_MOST_DISTINCT = 2048  # their own matrix takes 32 MB
 
 
 def cluster(source: Source, request: Request) -> Floats:
@@ -70,5 +74,25 @@ def _from_distances(job: kernels.Job, given: GivenDistances, request: Request) -
     ranks = None if order is None else np.argsort(order).astype(np.int32)
     if is_plain_single(given):
         return kernels.plain_single_linkage(source, referee, ranks, order)
+    heads, twins = ranks, None
+    if copies := _crowds_of_copies(source, order):
+        heads, twins = copies.firsts(), copies.twins(job)
+        points = heads if order is None else order.take(heads)
+        source = kernels.Given(job, source.rows(points, points), len(points), 1, "rows")
     frontier = kernels.DenseFrontier(source)
-    return kernels.single_linkage(frontier, given.n, referee, ranks, None, order)
+    return kernels.single_linkage(frontier, given.n, referee, heads, twins, order)
+
+
+def _crowds_of_copies(source: kernels.Distances, order: Slots | None) -> Classes | None:
+    """The classes of equal points, by slot, if they are few and overflow the lists of neighbours.
+
+    Every point would otherwise have its whole row read, half of it down a column.
+    """
+    everyone = np.arange(source.n)
+    zeros = (source.rows(everyone[:: source.n // 4], everyone) == 0).sum(axis=1)
+    if np.median(zeros) < max(_CROWD, source.n / _MOST_DISTINCT):
+        return None
+    least, hashes = kernels.sketch_points(source, 1)
+    keys = np.c_[hashes.view(np.uint32).reshape(-1, 2), np.where(least[:, 0] == 0, -1, everyone)]
+    copies = equal_rows(source.job, keys if order is None else keys.take(order, axis=0))
+    return copies if copies.count <= _MOST_DISTINCT else None
