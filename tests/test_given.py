@@ -9,7 +9,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 from tree_checks import assert_same_bits, assert_same_tree, assert_well_formed
 
-from agglo import linkage
+from agglo import audit, linkage
 
 pytestmark = pytest.mark.filterwarnings("error")
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -154,15 +154,15 @@ def test_precomputed_refuses(matrix, message):
         linkage(matrix, metric="precomputed")
 
 
-@pytest.mark.parametrize("ties", ["scipy", "canonical"])
+@both_rules
 def test_single_linkage_of_crowds_of_copies(ties):
     rng = np.random.default_rng(0)
     X = np.r_[rng.integers(0, 3, (2300, 3)), rng.integers(0, 30, (100, 3))][rng.permutation(2400)]
-    y = agglo.pdist(X)
-    Z = agglo.linkage(y, ties=ties)
-    assert agglo.audit(Z, y, "single").valid
+    y = pdist(X)
+    Z = linkage(y, ties=ties)
+    assert audit(Z, y, "single").valid
     if ties == "scipy":
-        assert np.array_equal(Z, agglo.linkage(X, ties=ties))
+        assert np.array_equal(Z, linkage(X, ties=ties))
     else:
         shuffled = X[rng.permutation(len(X))]
-        assert np.array_equal(Z[:, 2:], agglo.linkage(agglo.pdist(shuffled), ties=ties)[:, 2:])
+        assert np.array_equal(Z[:, 2:], linkage(pdist(shuffled), ties=ties)[:, 2:])
