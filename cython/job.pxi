@@ -141,7 +141,6 @@ cdef class Job:
         while start < count:
             for k in range(start, min(count, start + FILLED_AT_ONCE)):
                 values[k] = value
-        self.tick(4 * count)  # mostly page faults
             start += FILLED_AT_ONCE
             self.tick(FILLED_AT_ONCE * (start < count))
         return values
@@ -152,7 +151,6 @@ cdef class Job:
         while start < count:
             for k in range(start, min(count, start + FILLED_AT_ONCE)):
                 values[k] = value + <slot_t>k * step
-        self.tick(2 * count)
             start += FILLED_AT_ONCE
             self.tick(FILLED_AT_ONCE * (start < count))
         return values
