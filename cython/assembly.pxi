@@ -121,7 +121,8 @@ def small_linkage(y, method, metric):
     cdef double largest = 0
     job.set_up(1, None)
     PyObject_GetBuffer(y, view, PyBUF_STRIDES)
-    if view.len == 0 or view.len > SMALL_BYTES or not PyBuffer_IsContiguous(view, b"C"):
+    if view.len == 0 or view.len > SMALL_BYTES or not PyBuffer_IsContiguous(view, b"C") or (
+            <size_t>view.buf % sizeof(double)):
         return None
     if view.ndim == 1:
         n = <idx>sqrt(2.0 * view.shape[0]) + 1
