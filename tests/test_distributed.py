@@ -25,10 +25,10 @@ from scipy.spatial.distance import cdist
 import agglo
 import agglo.distributed as on_dask
 from agglo import _replica
-from agglo._from_points import _screening
 from agglo._metrics import Prepared
+from agglo._terrain import screening_for
 
-N, FEATURES = 2400, 12  # the planner searches these by products
+N, FEATURES = 3600, 12  # the planner searches these by products
 COVERED = [("ward", "euclidean"), ("single", "euclidean")] + [
     (method, metric)
     for method in ("single", "average", "weighted")
@@ -458,7 +458,7 @@ def test_own_cluster_is_on_loopback_and_closed(cluster, tasks, method, metric):
 
 
 def replica_for(X, method):
-    screening = _screening(Prepared(X, "euclidean"))
+    screening = screening_for(Prepared(X, "euclidean"))
     return _replica.Replica(_replica.Recipe("run", method, "euclidean", screening), [X])
 
 
