@@ -4,7 +4,7 @@ from fnmatch import fnmatchcase
 
 import pytest
 import sklearn.cluster
-from scipy._lib._array_api import xp_capabilities_table
+from scipy._lib import _array_api
 from scipy.cluster import hierarchy
 from scipy.spatial import distance
 
@@ -12,7 +12,11 @@ import agglo
 
 # Each of these must fail, for a difference that the docs state or because it tests something
 # private. Names are matched as shell patterns.
-EXPECTED_FAILURES = {}
+EXPECTED_FAILURES = {
+    f"test_{test}[[]{metric}]": "SciPy 1.17 removed this metric, and agglo does not have it"
+    for test in ("pdist_extra_args", "pdist_calling_conventions", "pdist_out", "striding")
+    for metric in ("kulczynski1", "sokalmichener")
+}
 
 
 def pdist(X, metric="euclidean", **kwargs):
@@ -25,9 +29,10 @@ def pdist(X, metric="euclidean", **kwargs):
 def pytest_configure():
     # The tests import names directly, so this must happen before they are collected.
     replacements = {getattr(hierarchy, name): getattr(agglo, name) for name in hierarchy.__all__}
+    capabilities = getattr(_array_api, "xp_capabilities_table", {})  # SciPy 1.15 has none
     for original, replacement in (replacements | {distance.pdist: pdist}).items():
-        if original in xp_capabilities_table:
-            xp_capabilities_table[replacement] = xp_capabilities_table[original]
+        if original in capabilities:
+            capabilities[replacement] = capabilities[original]
     sklearn.cluster.AgglomerativeClustering = agglo.AgglomerativeClustering
     distance.pdist = pdist
     agglo.patch_scipy()
