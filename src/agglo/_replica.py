@@ -67,7 +67,8 @@ class Replica:
                 _, method, formula, screening = self.recipe
                 prepared = Prepared(self.points, formula)
                 source = prepared.open(kernels.Job(threads))
-                self.kernel = kernels.Replica(source, method, *screening, cosine_error(prepared))
+                error = cosine_error(prepared)
+                self.kernel = kernels.Replica(source, method, *map(aligned, screening), error)
             for links in changes[self.rounds - since :]:
                 self.kernel.replay(aligned(links))
                 self.rounds += 1
