@@ -6,7 +6,7 @@ from sample_trees import METHODS, points
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 from sklearn import cluster
-from sklearn.metrics.pairwise import manhattan_distances
+from sklearn.metrics.pairwise import _VALID_METRICS, manhattan_distances
 from sklearn.neighbors import kneighbors_graph
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -62,6 +62,8 @@ def test_attributes_are_scikit_learns(method, tied):
     ],
 )
 def test_metrics_are_scikit_learns(metric, method):
+    if metric == "matching" and metric not in _VALID_METRICS:
+        pytest.skip("scikit-learn 1.10 no longer takes this name")
     X = np.random.default_rng(0).integers(0, 2, (60, 12))
     assert_same_fit(X, n_clusters=9, linkage=method, metric=metric, compute_distances=True)
 

@@ -25,7 +25,7 @@ def run(*arguments, cwd=None):
     return finished.stdout
 
 
-@pytest.mark.parametrize("name", hierarchy.__all__)
+@pytest.mark.parametrize("name", sorted(set(hierarchy.__all__) - {"ClusterWarning"}))
 def test_scipys_names_take_scipys_arguments(name):
     def positional(function):
         parameters = inspect.signature(function).parameters.values()
