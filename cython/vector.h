@@ -172,7 +172,11 @@ static inline void shift_slots(int32_t *slots, int32_t place, int32_t slot) {
 #include <intrin.h>
 #define prefetch(p) ((void)0)
 #define popcount __popcnt64
-#define lowest_bit _tzcnt_u64
+static inline int lowest_bit(uint64_t bits) {
+    unsigned long k;
+    _BitScanForward64(&k, bits);
+    return (int)k;
+}
 #define atomic_get(p) _InterlockedOr64(p, 0)
 #define atomic_set(p, x) _InterlockedExchange64(p, x)
 #define atomic_add(p, x) _InterlockedExchangeAdd64(p, x)
