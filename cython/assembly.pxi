@@ -1,10 +1,6 @@
 # The combinations of driver, space and referee that exist. agglo._plan chooses among them.
 
 cdef Referee EXACTLY = Referee(False)
-cdef object FLOAT64 = dtype("float64")
-
-cdef enum:
-    SMALL_BYTES = 1 << 20  # of distances or points: no second thread or memory check is due
 cdef double SMALLEST_HEIGHT = 2.0 ** -470  # below this, a square may have underflowed
 
 
@@ -103,52 +99,6 @@ cpdef plain_single_linkage(Distances source, Referee referee, slots=None, labels
     cdef Forest forest = new_forest(source.job, source.n)
     cdef slot_t* joined = run_plain_prim(source, forest, referee, slots_of(slots))
     return linkage_matrix(forest, referee, SINGLE, slots_of(labels), joined)
-
-
-def small_linkage(y, method, metric):
-    """Z for a small, clean float64 array under SciPy's ties, or None for anything else.
-
-    The general route gives the same bits, but its checks take longer than clustering 30 points.
-    """
-    if type(y) is not ndarray or type(method) is not str or type(metric) is not str or (
-            method not in METHODS or metric != "euclidean" or y.dtype is not FLOAT64):
-        return None
-    cdef Job job = Job.__new__(Job)
-    cdef Given given = Given.__new__(Given)
-    cdef Distances source = given
-    cdef Py_buffer* view = &given.view
-    cdef idx k, n
-    cdef double largest = 0
-    job.set_up(1, None)
-    PyObject_GetBuffer(y, view, PyBUF_STRIDES)
-    if view.len == 0 or view.len > SMALL_BYTES or not PyBuffer_IsContiguous(view, b"C") or (
-            <size_t>view.buf % sizeof(double)):
-        return None
-    if view.ndim == 1:
-        n = <idx>sqrt(2.0 * view.shape[0]) + 1
-        if n * (n - 1) != 2 * view.shape[0]:
-            return None
-        given.set_up(job, n, 1)
-    elif view.ndim == 2 and 2 <= view.shape[0] != view.shape[1]:
-        n = view.shape[0]
-        if n * n * max(view.shape[1], 16) > 16 * SMALL_BYTES // 4:
-            return None
-        for k in range(view.len // 8):
-            largest = max(largest, fabs((<double*>view.buf)[k]))
-        if not 1e-50 < largest < 1e50:
-            return None
-        source = Computed.__new__(Computed)
-        (<Computed>source).set_up(job, <double*>view.buf, n, view.shape[1], EUCLIDEAN)
-    else:
-        return None
-    try:
-        if method == "single":
-            Z = plain_single_linkage(source, EXACTLY)
-        else:
-            Z = rows_linkage(source, method, EXACTLY)
-    except DistanceOutOfRange:
-        return None
-    return None if may_have_underflowed(Z) else Z
 
 
 cpdef bint may_have_underflowed(Z) except -1:

@@ -62,4 +62,5 @@ include "drivers/plain_prim.pxi"
 
 include "distances/signatures.pxi"
 include "assembly.pxi"
+include "small.pxi"
 include "audit.pxi"

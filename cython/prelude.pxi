@@ -1,7 +1,7 @@
 # The C names that every included file may use.
 
 cimport cython
-from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_IsContiguous
+from cpython.buffer cimport PyBUF_STRIDES
 from libc.float cimport DBL_EPSILON, DBL_MAX, FLT_EPSILON, FLT_MIN
 from libc.math cimport INFINITY, NAN, fabs, frexp, ldexp, log, pow, sqrt
 from libc.stdint cimport int64_t, uint64_t

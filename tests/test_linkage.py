@@ -139,3 +139,18 @@ def test_docstring_examples():
                 runner.run(test)
     assert runner.tries > 10
     assert runner.failures == 0
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "i8", ">f8"])
+@pytest.mark.parametrize(
+    "metric",
+    ["euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine", "correlation", "hamming"],
+)
+def test_the_short_cut_for_small_input_gives_the_general_route_s_bits(metric, dtype):
+    X = np.random.default_rng(0).integers(1, 4, (40, 11)).astype(dtype)
+    y = agglo.pdist(X, metric).astype(dtype)
+    cases = (X, metric), (np.asfortranarray(X), metric), (y, metric), (squareform(y), "precomputed")
+    for method in "single", "average":
+        for data, name in cases:
+            general = agglo.linkage(data, method, name, progress=lambda done, total: None)
+            assert_same_bits(agglo.linkage(data, method, name), general)

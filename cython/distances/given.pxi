@@ -56,6 +56,10 @@ cdef class Given(Distances):
     cdef inline const char* entry(self, idx i, idx j) noexcept nogil:
         return <char*>self.view.buf + (self.row_start[i] + j * self.step)
 
+    cdef inline double value(self, idx i, idx j) noexcept nogil:
+        cdef const char* entry = self.entry(i, j)
+        return (<float*>entry)[0] if self.view.itemsize == 4 else (<double*>entry)[0]
+
     cdef inline Line line(self, idx i, const Columns* columns) noexcept nogil:
         """Where point i's distances to these columns are: down a column or along a row."""
         if columns.lowest <= i and not self.by_rows:

@@ -2,9 +2,10 @@
 
 from typing import Any, Literal, Protocol
 
+from numpy import ndarray
 from numpy.typing import ArrayLike
 
-from ._arrays import Floats
+from ._arrays import Floats, as_array
 from ._cluster import cluster
 from ._inputs import Source, read_input
 from ._metrics import Metric, MetricLike
@@ -77,9 +78,11 @@ def linkage(
         not (metric_kwargs or optimal_ordering or progress)
         and (workers is None or (type(workers) is int and workers > 0))
         and (ties == "auto" or ties == "scipy")
-        and (Z := _small_linkage(y, method, metric)) is not None
     ):
-        return Z
+        if type(y) is not ndarray:
+            y = as_array(y, "y")
+        if (Z := _small_linkage(y, method, metric)) is not None:
+            return Z
     check_method(method)
     source = read_input(y, metric, metric_kwargs, workers)
     check_metric(source, method)
