@@ -149,7 +149,12 @@ def test_docstring_examples():
 def test_the_short_cut_for_small_input_gives_the_general_route_s_bits(metric, dtype):
     X = np.random.default_rng(0).integers(1, 4, (40, 11)).astype(dtype)
     y = agglo.pdist(X, metric).astype(dtype)
-    cases = (X, metric), (np.asfortranarray(X), metric), (y, metric), (squareform(y), "precomputed")
+    cases = (
+        (X, metric),
+        (np.asfortranarray(X), metric),
+        (y, metric),
+        (distance.squareform(y), "precomputed"),
+    )
     for method in "single", "average":
         for data, name in cases:
             general = agglo.linkage(data, method, name, progress=lambda done, total: None)

@@ -1,7 +1,7 @@
 # How far a square matrix is from symmetric.
 
 cdef enum:
-    SQUARE_TILE = 64  # a tile and its mirror image stay in L1
+    SQUARE_TILE = 64  # a tile's mirror image stays in L1
 
 
 cdef struct Asymmetry:
@@ -26,24 +26,46 @@ cdef class SymmetryCheck:
 cdef void compare_strip(SymmetryCheck check, const stored* _type, idx strip,
                         int thread) noexcept nogil:
     cdef Asymmetry worst = Asymmetry(0, 0, 0, 0, True)
+    cdef double mirror[SQUARE_TILE * (SQUARE_TILE + 8)]  # padded against cache set conflicts
+    cdef double own[SQUARE_TILE]
+    cdef double* other
+    cdef const char* line
     cdef idx i, j, top = strip * SQUARE_TILE, left = top, n = check.given.n
-    cdef double a, b, excess
+    cdef idx width, height = min(<idx>SQUARE_TILE, n - top), step = check.given.step
+    cdef vec a, gap, largest = splat(0), gaps = splat(0), rtol = splat(check.rtol)
+    cdef unsigned settled
+    cdef double excess
     while left < n and not check.given.job.halted(thread, SQUARE_TILE * SQUARE_TILE):
-        for j in range(left + SQUARE_TILE, min(n, left + 2 * SQUARE_TILE)):
-            for i in range(top, min(n, top + SQUARE_TILE), 8):
-                prefetch(check.given.entry(j, i))
-        for i in range(top, min(n, top + SQUARE_TILE)):
-            for j in range(max(left, i), min(n, left + SQUARE_TILE)):
-                a, b = (<stored*>check.given.entry(i, j))[0], (<stored*>check.given.entry(j, i))[0]
-                if fabs(a) > worst.largest:
-                    worst.largest = fabs(a)
-                if a - b != 0:  # NaN and infinity come here too
-                    excess = fabs(a - b) - check.rtol * fabs(a)
-                    worst.exact = False
-                    if not excess <= worst.excess and worst.excess < INFINITY:
-                        worst.excess = excess if excess == excess else INFINITY
-                        worst.i, worst.j = i, j
+        width = min(<idx>SQUARE_TILE, n - left)
+        for j in range(width):
+            line = check.given.entry(left + j, top)
+            for i in range(SQUARE_TILE // 8 if left + j + 16 < n else 0):
+                prefetch(check.given.entry(left + j + 16, top + 8 * i))
+            for i in range(height):
+                mirror[i * (SQUARE_TILE + 8) + j] = (<stored*>(line + i * step))[0]
+        for i in range(height):
+            line, other = check.given.entry(top + i, left), mirror + i * (SQUARE_TILE + 8)
+            for j in range(SQUARE_TILE // 8):
+                prefetch(line + (SQUARE_TILE + 8 * j) * step)
+            for j in range(width):
+                own[j] = (<stored*>line)[j] if step == sizeof(stored) else (
+                    (<stored*>(line + j * step))[0])
+            for j in range(width, SQUARE_TILE):
+                own[j] = other[j] = 0
+            settled = (1 << LANES) - 1
+            for j in range(SQUARE_TILE // LANES):
+                a = load(own + j * LANES)
+                gap = vabs(a - load(other + j * LANES))
+                largest, gaps = vmax(vabs(a), largest), gaps + gap
+                settled &= lanes_upto(gap - rtol * vabs(a), splat(worst.excess))
+            for j in range(width if settled != (1 << LANES) - 1 else 0):
+                excess = fabs(own[j] - other[j]) - check.rtol * fabs(own[j])
+                if not excess <= worst.excess and worst.excess < INFINITY:  # NaN comes here too
+                    worst.excess = excess if excess == excess else INFINITY
+                    worst.i, worst.j = min(top + i, left + j), max(top + i, left + j)
         left += SQUARE_TILE
+    worst.largest = -least_lane(-largest)
+    worst.exact = lanes_upto(gaps, splat(0)) == (1 << LANES) - 1
     check.strips[strip] = worst
 
 

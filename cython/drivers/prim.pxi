@@ -6,6 +6,37 @@
 # so sorting these by height gives the tree.
 
 
+@cython.final
+cdef class Contest:
+    """Picks the next site. The frontier's queue is in the order of the sites, where neighbours
+    share cache lines; only sites that are tied move here, into the order of their slots."""
+    cdef Frontier frontier
+    cdef MinTree tied
+    cdef slot_t* site_of
+
+    cdef inline double least(self) noexcept nogil:
+        return min(self.frontier.queue.least, self.tied.least)
+
+    cdef inline idx take(self, double limit) noexcept nogil:
+        """Remove the site with the lowest slot among those within the limit."""
+        cdef idx site = NOBODY, slot
+        while self.frontier.queue.least <= limit:
+            site = self.frontier.queue.first_upto(limit)
+            self.frontier.expect(site)
+            self.frontier.queue.assign(site, INFINITY)
+            if self.least() > limit:
+                break
+            slot = self.frontier.heads[site].slot
+            self.tied.lower(slot, self.frontier.reach[site])
+            self.site_of[slot], site = site, NOBODY
+        if site == NOBODY:
+            site = self.site_of[self.tied.first_upto(limit)]
+            self.frontier.queue.assign(site, INFINITY)
+        if self.tied.least < INFINITY:
+            self.tied.assign(self.frontier.heads[site].slot, INFINITY)
+        return site
+
+
 cdef slot_t* run_prim(Frontier frontier, Forest forest, Referee referee, const slot_t* heads,
                       const slot_t* next_twin) except NULL:
     """Site k's slots are heads[k] (k if NULL), and then a chain in `next_twin` (if not NULL).
@@ -13,37 +44,38 @@ cdef slot_t* run_prim(Frontier frontier, Forest forest, Referee referee, const s
     Returns the slots in the order they joined; the forest's merges name places in that order.
     """
     cdef Job job = forest.job
+    cdef Contest contest = Contest.__new__(Contest)
     cdef idx site, slot, sites = frontier.sites, count = 0
-    cdef MinTree queue = new_min_tree(job, forest.n), waiting = new_min_tree(job, sites)
-    cdef slot_t* site_of = <slot_t*>job.take(forest.n, sizeof(slot_t))  # ~site for a first slot
     cdef slot_t* joined = <slot_t*>job.take(forest.n, sizeof(slot_t))
-    cdef double limit, height
+    cdef double limit
     cdef bint first_visit
-    frontier.job, frontier.queue, frontier.reach = job, queue, job.doubles(sites, INFINITY)
-    frontier.waiting, frontier.due = waiting, <Item*>job.take(sites, sizeof(Item))
+    contest.frontier, contest.tied = frontier, new_min_tree(job, forest.n)
+    contest.site_of = <slot_t*>job.take(forest.n, sizeof(slot_t))
+    frontier.queue, frontier.waiting = new_min_tree(job, sites), new_min_tree(job, sites)
+    frontier.reach = job.doubles(sites, INFINITY)
+    frontier.due = <Item*>job.take(sites, sizeof(Item))
     frontier.heads = <Head*>job.take(sites, sizeof(Head))
-    for site in range(sites):
-        frontier.heads[site].slot = heads[site] if heads else site
-        site_of[frontier.heads[site].slot] = ~site
     frontier.begin()
     with nogil:
-        frontier.offer(~site_of[0], DBL_MAX)
+        for site in range(sites):
+            frontier.heads[site].slot = heads[site] if heads else site
+            if frontier.heads[site].slot == 0:
+                frontier.offer(site, DBL_MAX)
         while forest.live() > 1:
-            limit = referee.widen(queue.least) if queue.least < DBL_MAX else DBL_MAX
+            limit = referee.widen(contest.least()) if contest.least() < DBL_MAX else DBL_MAX
             if frontier.is_due(limit):
                 frontier.relax_due(limit)
                 continue
 
-            slot = queue.first_upto(limit)
-            height, first_visit = queue.key(slot), site_of[slot] < 0
-            site = ~site_of[slot] if first_visit else site_of[slot]
-            queue.assign(slot, INFINITY)
+            site = contest.take(limit)
+            slot = frontier.heads[site].slot
+            first_visit = not next_twin or slot == (heads[site] if heads else site)
             if count:
-                record_step(forest, height, frontier.heads[site].since)
+                record_step(forest, frontier.reach[site], frontier.heads[site].since)
             joined[count], frontier.recorded, count = slot, count, count + 1
             if next_twin and next_twin[slot] != NOBODY:
-                frontier.heads[site].slot, site_of[next_twin[slot]] = next_twin[slot], site
-                queue.lower(next_twin[slot], height)
+                frontier.heads[site].slot = next_twin[slot]
+                frontier.queue.lower(site, frontier.reach[site])
                 if first_visit:
                     frontier.offer(site, frontier.self_distance(site))
             else:
@@ -53,7 +85,7 @@ cdef slot_t* run_prim(Frontier frontier, Forest forest, Referee referee, const s
                     frontier.exposed.assign(site, INFINITY)
             if first_visit:
                 frontier.offer_list(site)
-                waiting.lower(site, frontier.lists.bounds[site])
+                frontier.waiting.lower(site, frontier.lists.bounds[site])
             forest.tick(200)
     return joined
 

@@ -6,9 +6,7 @@
 
 cdef enum:
     BOX_NEIGHBOURS = 10  # clusters run together at about 4.5 neighbours a point, or fewer
-    VECTORS_AT_ONCE = 2
-    LANES_AT_ONCE = VECTORS_AT_ONCE * LANES
-    SEARCHES_PER_RENEWAL = 10  # a renewal is serial and cold, so it costs this many of the others
+    SEARCHES_PER_RENEWAL = 25  # a renewal is serial and cold, so it costs this many of the others
 
 
 @cython.final
@@ -120,6 +118,7 @@ cdef class BoxFrontier(Frontier):
         cdef Walk walk
         self.outside.start(&walk, first, 0)
         walk.lower, walk.upper = corners, corners + features
+        walk.group, walk.group_limits = own, bounds
         for f in range(features):
             corners[f], corners[features + f] = INFINITY, -INFINITY
             for k in range(count):
@@ -129,8 +128,6 @@ cdef class BoxFrontier(Frontier):
             nearest[k] = where_less(splat(0), load(own + k % VECTORS_AT_ONCE * LANES) * splat(0)
                                     + splat(1), splat(DBL_MAX), splat(0))
         while self.outside.next_leaf(&walk, limit):
-            if self.outside.top and not self.reaches(own, bounds, walk.leaf):
-                continue
             while walk.lanes:
                 lane = lowest_bit(walk.lanes)
                 walk.lanes &= walk.lanes - 1
@@ -157,22 +154,6 @@ cdef class BoxFrontier(Frontier):
             store(found + k * LANES, nearest[k])
         for lane in range(count):
             self.write_list(first + lane, found + lane)
-
-    cdef inline bint reaches(self, const double* own, const vec* bounds, idx leaf) noexcept nogil:
-        """Whether any lane's bound reaches the leaf's box."""
-        cdef const double* box = self.outside.entry(1, leaf) + BRANCHES
-        cdef idx f, v, features = self.outside.features
-        cdef vec point, gap, key
-        cdef unsigned found = 0
-        for v in range(VECTORS_AT_ONCE):
-            key = splat(0)
-            for f in range(features):
-                point = load(own + f * BRANCHES + v * LANES)
-                gap = vmax(splat(0), vmax(point + splat(box[(features + f) * BRANCHES]),
-                                          splat(box[f * BRANCHES]) - point))
-                key = key + gap * gap
-            found |= lanes_upto(key, bounds[v])
-        return found != 0
 
     cdef inline void write_list(self, idx site, const double* found) noexcept nogil:
         cdef idx k, other, place = site * BOX_NEIGHBOURS

@@ -9,6 +9,8 @@ cdef enum:
     MINUS_BOUND = 2  # the key within which a slot is watched
     BUILT_BY_ONE_THREAD = 4096  # points whose coordinates stay in L2
     AXIS_SAMPLE = 12
+    VECTORS_AT_ONCE = 2  # of points that search together
+    LANES_AT_ONCE = VECTORS_AT_ONCE * LANES
 
 cdef struct Branch:
     double key
@@ -18,6 +20,9 @@ cdef struct Walk:  # a search outwards from one entry
     const double* lower  # the corners of the box searched from; the same for a point
     const double* upper
     double slack  # how far the true point may be from it, in each coordinate
+    # If not NULL, the box holds these points of a leaf, and each has a limit of its own.
+    const double* group
+    const vec* group_limits
     double share, spread, floor
     bint watching  # compare keys with each entry's own bound, and look below `floor`
     idx level, lane  # the next ancestor to open, and the child of it that is done
@@ -224,7 +229,7 @@ cdef class BoxTree:
         for f in range(self.features if rounding else 0):
             walk.slack = max(walk.slack, rounding * fabs(walk.lower[f]))
         walk.share = walk.spread = self.traits[slot] if self.traits else 0
-        walk.floor, walk.watching = NOBODY, False
+        walk.floor, walk.watching, walk.group = NOBODY, False, NULL
         walk.level, walk.lane, walk.depth = 1, self.place[slot] // BRANCHES, 1
         walk.stack[0] = Branch(0, 0, walk.lane)
 
@@ -261,6 +266,22 @@ cdef class BoxTree:
                           & lanes_upto(splat(walk.floor + 1), slots)) << k * LANES
         walk.lanes = lanes
 
+    cdef inline bint reaches(self, const Walk* walk, const double* entry) noexcept nogil:
+        """Whether any point of the walk's group is within its limit of the entry's box."""
+        cdef const double* box = entry + self.corner * BRANCHES
+        cdef idx f, v
+        cdef vec point, gap, key
+        cdef unsigned found = 0
+        for v in range(VECTORS_AT_ONCE):
+            key = splat(0)
+            for f in range(self.features):
+                point = load(walk.group + f * BRANCHES + v * LANES)
+                gap = vmax(splat(0), vmax(point + splat(box[(self.features + f) * BRANCHES]),
+                                          splat(box[f * BRANCHES]) - point))
+                key = key + gap * gap
+            found |= lanes_upto(key, walk.group_limits[v])
+        return found != 0
+
     cdef inline bint next_leaf(self, Walk* walk, double limit) noexcept nogil:
         """Move to a leaf with entries whose key may be at most `limit`, nearest leaves first."""
         cdef Branch branch
@@ -271,7 +292,8 @@ cdef class BoxTree:
             if walk.depth:
                 walk.depth -= 1
                 branch = walk.stack[walk.depth]
-                if branch.key > limit:
+                if branch.key > limit or walk.group and branch.key > 0 and not self.reaches(
+                        walk, self.entry(branch.level + 1, branch.node)):
                     continue
             elif walk.level <= self.top:
                 skipped = 1 << (walk.lane & BRANCHES - 1)

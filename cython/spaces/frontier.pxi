@@ -19,7 +19,7 @@ cdef class Frontier:
     cdef double* reach  # by site: the distance to the tree so far; -infinity once inside
     cdef Head* heads  # by site
     cdef idx recorded
-    cdef MinTree queue  # `reach`, by the slot of the head
+    cdef MinTree queue  # `reach` again, for the sites that the driver has not taken
     cdef MinTree waiting  # by site inside: a bound on its distances that are not yet offered
     # Optional. If a pair is offered whichever of the two lists it, then it can also wait until
     # the height reaches the bound of its outside end.
@@ -32,7 +32,16 @@ cdef class Frontier:
     cdef inline void offer(self, idx site, double distance) noexcept nogil:
         if distance < self.reach[site]:
             self.reach[site], self.heads[site].since = distance, self.recorded
-            self.queue.lower(self.heads[site].slot, distance)
+            self.queue.lower(site, distance)
+
+    @cython.final
+    cdef inline void expect(self, idx site) noexcept nogil:
+        prefetch(self.lists.keys + site * self.lists.length)
+        prefetch(self.lists.keys + (site + 1) * self.lists.length - 1)
+        prefetch(self.lists.slots + site * self.lists.length)
+        prefetch(self.lists.bounds + site)
+        prefetch(self.reach + site)
+        prefetch(self.heads + site)
 
     @cython.final
     cdef inline void offer_list(self, idx site) noexcept nogil:

@@ -5,7 +5,7 @@
 # by cache misses, so it asks for the next block's entries before it works on the current one.
 
 cdef enum:
-    COLUMNS_TO_SHARE = 2500  # narrower rows are done before a second thread could answer
+    COLUMNS_TO_SHARE = 3000  # narrower rows are done before a second thread could answer
     # The hardware prefetcher runs past a thread's blocks and takes lines from the next thread, so
     # runs of blocks are long; but the cost of a row is uneven, so there are several.
     RUNS_PER_THREAD = 3

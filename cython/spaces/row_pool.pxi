@@ -78,10 +78,11 @@ cdef class RowPool:
                 count += 1
         self.kept, self.width, self.rows, self.free_count = kept, width, count, 0
         self.old_stride, self.stride, self.wave = self.stride, row_stride(width), 0
+        cdef bint shared = count * width > CACHED_BYTES // 4  # else they stay in this core's cache
         while self.wave < count:
             # Rows can move at once if they land before the first of them starts.
             end = self.origin[self.wave] * self.old_stride // self.stride
-            end = min(max(end, self.wave + 1), count)
+            end = min(max(end, self.wave + 1), count) if shared else self.wave + 1
             self.job.each(<Work>RowPool.move, <void*>self, end - self.wave, width)
             self.wave = end
         return 0

@@ -106,7 +106,7 @@ cdef class Rows(Space):
 
     cdef inline void make_room(self, idx x, idx y) noexcept nogil:
         cdef idx victim
-        while self.holder_count > self.spare - (BATCH if self.looks_ahead else 2):
+        while self.holder_count > self.spare - 2:
             self.next_victim = (self.next_victim + 1) % self.holder_count
             victim = self.holders[self.next_victim]
             if victim != x and victim != y:
@@ -134,12 +134,13 @@ cdef class Rows(Space):
             slot, hops = self.upcoming[k], 0
             while slot != NOBODY and self.pool.holds(slot) and hops < HOPS:
                 slot, hops = self.states[slot].hint, hops + 1
-            if slot != NOBODY and self.lacks_row(slot) and self.sweep.order.fresh_count < BATCH:
+            if slot != NOBODY and self.lacks_row(slot) and (
+                    self.sweep.order.fresh_count < BATCH and self.holder_count < self.spare - 4):
                 self.make_row(slot)
         # A union that has just reached for one point tends to reach for the next nearest.
         slot = self.last_searched
         count = min(-self.sweep.order.fresh_count & TILE_ROWS - 1,
-                    self.spare - BATCH - self.holder_count)
+                    self.spare * 3 // 4 - self.holder_count)
         if count <= 0 or slot == NOBODY or self.forest.size[slot] == 0 or (
                 not self.pool.holds(slot) or self.states[slot].floor == STALE):
             return

@@ -79,7 +79,7 @@ def linkage(
         and (workers is None or (type(workers) is int and workers > 0))
         and (ties == "auto" or ties == "scipy")
     ):
-        if type(y) is not ndarray:
+        if type(y) is not ndarray and hasattr(y, "__len__"):
             y = as_array(y, "y")
         if (Z := _small_linkage(y, method, metric)) is not None:
             return Z
