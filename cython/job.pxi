@@ -17,7 +17,7 @@ cdef enum:
     COST_PER_CLOCK_READ = 100000
     FILLED_AT_ONCE = 1 << 17  # touching a gigabyte of new memory would keep Ctrl-C waiting
     SPINS = 200  # then a waiting thread gives its core to whoever wants it
-    YIELDS = 2000  # then it sleeps
+    YIELDS = 400  # then it sleeps
 cdef double SECONDS_PER_POLL = 0.04  # taking the GIL can cost 5 ms beside a busy Python thread
 
 # A helper thread's mailbox. Work is numbered, and each counter has its own pair of cache lines:
@@ -86,6 +86,7 @@ cdef class Job:
     cdef idx spare_bytes
     cdef Seat* seats
     cdef int seated  # helper threads running
+    cdef bint helpers_late  # last time, so probably again
     cdef idx unpolled
     cdef double polled_at, stage_start, stage_share, finished
     # The loop in hand.
@@ -247,6 +248,8 @@ cdef class Job:
         cdef int k
         cdef idx waited = 0
         cdef Seat* seat
+        cdef bint late = self.helpers_late
+        self.helpers_late = False
         if parts - 1 > self.seated and not self.hire(parts - 1):
             return
         for k in range(parts - 1):
@@ -258,8 +261,9 @@ cdef class Job:
             seat = &self.seats[k]
             while atomic_get(&seat.finished) != seat.posted:
                 # Take back what has not begun, rather than wait for a thread to get a core.
-                if waited >= SPINS // 4 and atomic_get(&seat.claimed) != seat.posted and (
+                if (waited >= SPINS // 4 or late) and atomic_get(&seat.claimed) != seat.posted and (
                         atomic_swap_if(&seat.claimed, seat.posted - 1, seat.posted)):
+                    self.helpers_late = True
                     work(owner, k + 1, 0)
                     break
                 wait_a_little(waited)

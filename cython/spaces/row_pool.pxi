@@ -2,7 +2,7 @@
 
 cdef enum:
     FEWEST_DEAD = 64  # narrowing the rows by less than this is not worth a pass over them
-    DEAD_SHARE = 5  # rows are narrowed once 1 / DEAD_SHARE of the columns are dead
+    DEAD_SHARE = 5  # rows are narrowed once 1 / DEAD_SHARE of the columns are dead, or sooner
 
 
 cdef inline idx row_stride(idx width) noexcept nogil:
@@ -41,7 +41,7 @@ cdef class RowPool:
     cdef slot_t* owner  # by row: a slot, or NOBODY
     cdef slot_t* row_of  # by slot: a row, or NOBODY
     cdef slot_t* free  # a stack, so that the row in the cache is the one used again
-    cdef idx free_count, rows
+    cdef idx free_count, rows, crowd
     # The repacking in hand.
     cdef const slot_t* kept
     cdef slot_t* origin
@@ -52,6 +52,10 @@ cdef class RowPool:
 
     cdef inline bint holds(self, idx slot) noexcept nogil:
         return self.row_of[slot] != NOBODY
+
+    cdef inline bint is_crowded(self) noexcept nogil:
+        """Whether the rows in use are near half the size of the condensed matrix."""
+        return (self.rows - self.free_count) * self.stride > self.crowd
 
     cdef inline void acquire(self, idx slot) noexcept nogil:
         cdef idx row = self.rows
@@ -104,7 +108,7 @@ cdef class RowPool:
 
 cdef RowPool new_row_pool(Job job, idx n, idx spare):
     cdef RowPool pool = RowPool.__new__(RowPool)
-    pool.job, pool.stride = job, row_stride(n)
+    pool.job, pool.stride, pool.crowd = job, row_stride(n), max(19 * n * n // 100, 1 << 21)
     pool.row_of = job.slots(4 * n, NOBODY)
     pool.owner, pool.free, pool.origin = pool.row_of + n, pool.row_of + 2 * n, pool.row_of + 3 * n
     pool.memory = <double*>job.take(pool_doubles(n, spare), sizeof(double))

@@ -82,7 +82,8 @@ cdef class Rows(Space):
         cdef Layout* layout = &self.sweep.layout
         cdef slot_t* kept = <slot_t*>self.shortlists.items
         cdef idx c, width = 0, dead = layout.width - self.forest.live()
-        if dead < FEWEST_DEAD or dead * DEAD_SHARE < layout.width:
+        if dead < FEWEST_DEAD or dead * DEAD_SHARE * (1 + 2 * self.pool.is_crowded()) < (
+                layout.width):
             return 0
         for c in range(layout.width):
             if layout.slot_at[c] >= 0:
@@ -104,9 +105,12 @@ cdef class Rows(Space):
         self.holders[self.states[slot].held_at] = last
         self.states[last].held_at = self.states[slot].held_at
 
+    cdef inline idx most_holders(self) noexcept nogil:
+        return min(self.spare, 8 * BATCH) if self.pool.is_crowded() else self.spare
+
     cdef inline void make_room(self, idx x, idx y) noexcept nogil:
         cdef idx victim
-        while self.holder_count > self.spare - 2:
+        while self.holder_count > self.most_holders() - 2:
             self.next_victim = (self.next_victim + 1) % self.holder_count
             victim = self.holders[self.next_victim]
             if victim != x and victim != y:
@@ -125,37 +129,41 @@ cdef class Rows(Space):
 
     cdef void guess_rows(self) noexcept nogil:
         """Fill the batch with points that will be needed soon: a row costs much less in company."""
-        cdef idx k, c, slot, hops, count
+        # A guess never costs another point its row, and the weaker guesses leave room.
+        cdef idx k, slot, hops, count, room = self.most_holders() - 4
         cdef slot_t wanted[BATCH]
-        cdef double keys[BATCH]
-        cdef const double* row
-        cdef Layout* layout = &self.sweep.layout
         for k in range(self.upcoming_count):
             slot, hops = self.upcoming[k], 0
             while slot != NOBODY and self.pool.holds(slot) and hops < HOPS:
                 slot, hops = self.states[slot].hint, hops + 1
             if slot != NOBODY and self.lacks_row(slot) and (
-                    self.sweep.order.fresh_count < BATCH and self.holder_count < self.spare - 4):
+                    self.sweep.order.fresh_count < BATCH and self.holder_count < room):
                 self.make_row(slot)
         # A union that has just reached for one point tends to reach for the next nearest.
         slot = self.last_searched
         count = min(-self.sweep.order.fresh_count & TILE_ROWS - 1,
-                    self.spare * 3 // 4 - self.holder_count)
-        if count <= 0 or slot == NOBODY or self.forest.size[slot] == 0 or (
-                not self.pool.holds(slot) or self.states[slot].floor == STALE):
-            return
-        row = self.pool.row(slot)
+                    room * 3 // 4 - self.holder_count)
+        if count > 0 and slot != NOBODY and self.forest.size[slot] and (
+                self.pool.holds(slot) and self.states[slot].floor != STALE):
+            self.find_lacking(slot, wanted, count)
+            for k in range(count):
+                if wanted[k] != NOBODY:
+                    self.make_row(wanted[k])
+
+    cdef void find_lacking(self, idx slot, slot_t* found, idx count) noexcept nogil:
+        """The slot's nearest points that have no row."""
+        cdef const Layout* layout = &self.sweep.layout
+        cdef double* row = self.pool.row(slot)
+        cdef double keys[BATCH]
+        cdef idx k, c
         for k in range(count):
-            keys[k], wanted[k] = INFINITY, NOBODY
+            keys[k], found[k] = INFINITY, NOBODY
         for k in range(layout.block_count):
-            if self.sweep.low(<double*>row, k)[0] < keys[count - 1]:
+            if self.sweep.low(row, k)[0] < keys[count - 1]:
                 for c in range(k * BLOCK, min((k + 1) * BLOCK, layout.width)):
                     if layout.slot_at[c] >= 0 and row[c] < keys[count - 1] and self.lacks_row(
                             <idx>layout.slot_at[c]):
-                        insert_sorted(keys, wanted, count, <idx>layout.slot_at[c], row[c])
-        for k in range(count):
-            if wanted[k] != NOBODY:
-                self.make_row(wanted[k])
+                        insert_sorted(keys, found, count, <idx>layout.slot_at[c], row[c])
 
     cdef void take_hints(self) noexcept nogil:
         cdef idx part, k
@@ -297,7 +305,8 @@ cdef class Rows(Space):
         self.pool.release(x)
         self.forest.join(x, y, height)
         self.enrol(y)
-        self.states[y].since, self.states[y].hint = self.forest.count, NOBODY
+        self.states[y].since = self.forest.count
+        self.states[y].hint = NOBODY
         layout.size_at[self.column_of[y]] = self.forest.size[y]
         self.last_searched = y
         self.saw_negative |= height < 0
