@@ -9,7 +9,7 @@ cdef class Boxes(SummarySpace):
     cdef BoxTree tree
     cdef double* centres
     cdef double* bounds  # by slot, for closer()
-    cdef double rounding, widest_slack
+    cdef double rounding
     cdef Twins twins  # only for the heap: a repeated point knows its nearest without a search
     cdef bint watched
     # The batch in hand.

@@ -25,6 +25,7 @@ cdef class Rows(Space):
     cdef slot_t* column_of  # by slot
     cdef slot_t* slot_of  # by point
     cdef RowState* states  # by slot
+    cdef Item* first_above  # for the heap: each point's nearest point above, before any merge
     cdef slot_t* holders  # the single points that hold a row
     cdef idx holder_count, spare, next_victim, last_searched
     cdef bint in_slot_order
@@ -277,13 +278,36 @@ cdef class Rows(Space):
         self.last_searched = x
         return 0
 
+    cdef bint search_unions(self, idx x, Shortlist* shortlist) noexcept nogil:
+        """Search above a point without making its row; returns whether that settled it."""
+        cdef const Layout* layout = &self.sweep.layout
+        cdef const Union* unions
+        cdef Item first = self.first_above[x]
+        cdef idx b, k, column = self.column_of[x]
+        for b in range(column // BLOCK, layout.block_count):
+            unions = layout.blocks[b].unions
+            for k in range(layout.blocks[b].union_count):
+                prefetch(unions[k].row + column)
+        for b in range(column // BLOCK, layout.block_count):
+            unions = layout.blocks[b].unions
+            for k in range(layout.blocks[b].union_count):
+                if unions[k].column > column:
+                    self.referee.offer(shortlist, <idx>layout.slot_at[unions[k].column],
+                                       unions[k].row[column])
+        if self.forest.size[first.index] != 1:  # the other points are no nearer than it was
+            return shortlist.best < first.key
+        self.referee.offer(shortlist, first.index, first.key)
+        return True
+
     cdef int search(self, idx x, idx floor, Shortlist* shortlist, int _thread) except -1 nogil:
         return self.shortlist_row(x, floor, shortlist, False)
 
     cdef int nearest(self, idx x, idx floor, idx predecessor, Item* found) except -1 nogil:
         cdef Shortlist* shortlist = self.shortlists
         restart(shortlist)
-        self.shortlist_row(x, floor, shortlist, True)
+        if not (self.first_above and self.lacks_row(x) and self.search_unions(x, shortlist)):
+            restart(shortlist)
+            self.shortlist_row(x, floor, shortlist, True)
         if predecessor != NOBODY:
             self.referee.offer(shortlist, predecessor,
                                self.pool.row(x)[self.column_of[predecessor]])
@@ -338,6 +362,8 @@ cdef class Rows(Space):
                 nearest[x].key = lists.bounds[self.point_of[x]]
         self.job.stage(1)
         if not self.referee.canonical:
+            self.first_above = <Item*>self.job.take(self.forest.n, sizeof(Item))
+            memcpy(self.first_above, nearest, self.forest.n * sizeof(Item))
             self.sweep.layout.bound_at = self.job.doubles(self.forest.n + PANEL, -INFINITY)
         return 0
 

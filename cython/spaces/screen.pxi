@@ -3,7 +3,7 @@
 # With centred and scaled means a and b, a key's numerator is norm(a) + norm(b) - 2 a.b. A float32
 # sum of d products, in any order and fused or not, is off by at most d u |a| |b| with u = 2^-24,
 # and rounding the means and the final steps adds less than 16 u (|a|^2 + |b|^2). Each norm is
-# lowered by (d + 16) u of itself, so every result is a proven lower bound on every machine.
+# lowered by more than (d + 16) u of itself, so every result is a lower bound on every machine.
 
 cdef enum:
     CHUNK = 16  # floats in a cache line; rows are padded to it
