@@ -16,7 +16,7 @@ import agglo.distributed as on_dask
 
 CASES = [("ward", "euclidean"), ("average", "cosine"), ("single", "cosine")]
 SIZES = {"small": (40_000, 256), "large": (100_000, 384), "estimate": (40_000, 384)}
-TINY = (2_500, 16)
+TINY = (2_500, 256)
 # The machines of the estimate.
 THREADS, BYTES_PER_SECOND = 16, 1.25e9
 

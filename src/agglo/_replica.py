@@ -67,8 +67,8 @@ class Replica:
                 _, method, formula, screening = self.recipe
                 prepared = Prepared(self.points, formula)
                 source = prepared.open(kernels.Job(threads))
-                error = cosine_error(prepared)
-                self.kernel = kernels.Replica(source, method, *map(aligned, screening), error)
+                (origin, largest), error = screening, cosine_error(prepared)
+                self.kernel = kernels.Replica(source, method, aligned(origin), largest, error)
             for links in changes[self.rounds - since :]:
                 self.kernel.replay(aligned(links))
                 self.rounds += 1
