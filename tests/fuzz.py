@@ -84,6 +84,8 @@ def check(case, rng):
     X = samples.draw(getattr(samples, case.shape), case.n, case.d, metric, rng.integers(2**32))
     if case.interface == "points":
         y = X.astype(case.dtype)
+        if metric == "correlation" and not np.ptp(y, axis=1).all():  # the cast made a row constant
+            y = X
         X = y.astype(float)
         distances = checks.scipy_distances(X, metric, **kwargs)
         case.space = rng.choice([None, *checks.spaces_for(y, method, metric, **kwargs)])

@@ -157,3 +157,14 @@ def test_a_chain_deeper_than_any_stack(method, ties):
     assert_well_formed(agglo.linkage(np.ones((n, 2)), method, ties=ties), n)
     line = np.cumsum(1 + np.arange(n) / n)[:, None]
     assert_well_formed(agglo.linkage(line, method, ties=ties), n)
+
+
+@pytest.mark.skipif(not SCIPY_IS_THE_REFERENCE, reason="needs SciPy's x86-64 Linux wheel")
+@pytest.mark.parametrize("method", ["average", "weighted"])
+def test_repeats_that_scatter_among_parallel_rows(method):
+    """Equal rows usually end in one cluster, but not when parallel rows are tied with them."""
+    for seed in range(150):
+        X = np.random.default_rng(seed).integers(0, 6, (260, 2))
+        X = X[X[:, 0] != X[:, 1]]
+        Z = forced(X, method, "correlation", "products", "scipy")
+        assert_same_tree(Z, scipy_tree(X.astype(float), method, "correlation"))

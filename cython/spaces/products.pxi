@@ -7,7 +7,7 @@
 
 cdef enum:
     LISTED_CANDIDATES = 24
-    MOST_CANDIDATES = 6 * LISTED_CANDIDATES  # two lists, each entry with two visible twins
+    MOST_CANDIDATES = 6 * LISTED_CANDIDATES  # of two lists; with more, a list is given up
     NEARLY_SPENT = 2  # a list this short is renewed whenever there is room in a batch
     CONSULTS_PER_ITEM = 16
 
@@ -89,6 +89,11 @@ cdef class Products(SummarySpace):
                     slot = self.repeats.visible[2 * self.repeats.twins.first[entry] + side]
                     if slot != NOBODY:
                         count = self.consider(x, slot, items, count, NAN)
+                # Its hidden twins may have come out and merged since.
+                slot = self.repeats.first_stray[self.repeats.twins.first[entry]]
+                while slot != NOBODY and count < MOST_CANDIDATES:
+                    count = self.consider(x, self.forest.look_up(slot), items, count, NAN)
+                    slot = self.repeats.next_stray[slot]
         return count
 
     cdef inline idx consider(self, idx x, idx slot, Item* items, idx count,
@@ -97,7 +102,7 @@ cdef class Products(SummarySpace):
         cdef bint repeated = False
         for k in range(count):
             repeated |= items[k].index == slot
-        if repeated or slot == x or not self.covered.has(slot):
+        if repeated or slot == x or count == MOST_CANDIDATES or not self.covered.has(slot):
             return count
         if key != key:
             self.screen.expect(slot)
@@ -106,7 +111,7 @@ cdef class Products(SummarySpace):
 
     cdef inline void rewrite(self, idx x, Item* items, idx count, double bound) noexcept nogil:
         cdef idx k
-        self.lists.clear(x, bound)
+        self.lists.clear(x, bound if count < MOST_CANDIDATES else -DBL_MAX)
         for k in range(count):
             self.lists.insert(x, items[k].index, items[k].key if items[k].key == items[k].key
                               else self.screen.lower_bound(x, items[k].index))
@@ -238,6 +243,7 @@ cdef class Products(SummarySpace):
     cdef int merge(self, idx x, idx y, double height) except -1 nogil:
         cdef Item items[MOST_CANDIDATES]
         cdef idx side, twin, count
+        cdef const Merge* merge = &self.forest.merges[self.forest.count]
         cdef double bound = self.summaries.union_bound(x, y, self.lists.bounds[x],
                                                        self.lists.bounds[y])
         for side in range(2):
@@ -245,6 +251,9 @@ cdef class Products(SummarySpace):
             if twin != NOBODY:
                 self.inherit(twin, y if side else x)
         self.join(x, y, height)
+        for side in range(2 if self.repeats is not None else 0):
+            if (merge.right if side else merge.left) < self.forest.n:
+                self.repeats.follow(self.forest, y if side else x)
         self.screen.locate(y)
         self.covered.discard(x)
         self.unions.discard(x)

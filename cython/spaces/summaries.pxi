@@ -157,10 +157,15 @@ cdef class Repeats:
     cdef Twins twins
     cdef slot_t* visible  # two for each class, at its first point; NOBODY where none is left
     cdef slot_t* next_hidden  # at the class's first point
+    # A linked list for each class, with a member of each union that its points have joined. There
+    # is one such union, unless other points are tied with them, as parallel rows are under cosine.
+    cdef slot_t* first_stray
+    cdef slot_t* next_stray
 
     def __init__(self, Job job, Twins twins, idx n):
         cdef idx k
         self.twins, self.visible, self.next_hidden = twins, job.slots(2 * n), job.slots(n)
+        self.first_stray, self.next_stray = job.slots(n, NOBODY), job.slots(n)
         for k in range(n):
             self.visible[2 * k], self.visible[2 * k + 1] = k, twins.next[k]
             self.next_hidden[k] = twins.next[twins.next[k]] if twins.next[k] != NOBODY else NOBODY
@@ -168,6 +173,12 @@ cdef class Repeats:
     cdef inline bint hides(self, idx point) noexcept nogil:
         cdef idx first_hidden = self.next_hidden[self.twins.first[point]]
         return first_hidden != NOBODY and point >= first_hidden
+
+    cdef inline void follow(self, Forest forest, idx point) noexcept nogil:
+        """A single point has merged."""
+        cdef slot_t* first = &self.first_stray[self.twins.first[point]]
+        if first[0] == NOBODY or forest.find(first[0]) != forest.find(point):
+            self.next_stray[point], first[0] = first[0], point
 
     cdef inline idx replace(self, idx point) noexcept nogil:
         """A visible single point is merging; returns the twin that this reveals, or NOBODY."""
