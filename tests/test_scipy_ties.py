@@ -119,3 +119,35 @@ def test_rounding_breaks_ties_as_in_scipy():
     y = np.full(45, 0.1)
     assert set(agglo.linkage(y, "average")[:, 2]) == {0.1, 0.10000000000000002}
     assert_allclose(agglo.linkage(y, "weighted")[:, 2], 0.1, rtol=0)
+
+
+@needs_reference_scipy
+@pytest.mark.parametrize(
+    ("method", "metric"),
+    [
+        *[(method, "euclidean") for method in ("ward", "centroid", "median", "average")],
+        *[(method, "sqeuclidean") for method in ("average", "weighted")],
+    ],
+)
+def test_ties_between_large_clusters(method, metric):
+    """On a line or a grid the largest clusters tie too, so they are replayed row by row."""
+    line = np.arange(700.0)[:, None]
+    grid = np.argwhere(np.ones((24, 32))) * 0.1
+    shuffle = np.random.default_rng(0).permutation
+    for X in (
+        line,
+        line[:512] * 0.3,
+        shuffle(line),
+        np.repeat(line[:384], 2, 0),
+        grid,
+        shuffle(grid),
+    ):
+        assert_same_tree(forced(X, method, metric, "boxes"), scipy_tree(X, method, metric))
+
+
+@pytest.mark.parametrize("method", ["average", "weighted"])
+def test_crowds_of_parallel_rows_are_left_to_the_rows(method):
+    """Replaying them all would take cubic time: hours, at this size."""
+    X = draw(gaussian, 12_500, 2)
+    Z = agglo.linkage(X, method, "correlation")
+    assert_same_bits(Z, forced(X, method, "correlation", "rows", threads=2))

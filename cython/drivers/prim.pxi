@@ -6,37 +6,6 @@
 # so sorting these by height gives the tree.
 
 
-@cython.final
-cdef class Contest:
-    """Picks the next site. The frontier's queue is in the order of the sites, where neighbours
-    share cache lines; only sites that are tied move here, into the order of their slots."""
-    cdef Frontier frontier
-    cdef MinTree tied
-    cdef slot_t* site_of
-
-    cdef inline double least(self) noexcept nogil:
-        return min(self.frontier.queue.least, self.tied.least)
-
-    cdef inline idx take(self, double limit) noexcept nogil:
-        """Remove the site with the lowest slot among those within the limit."""
-        cdef idx site = NOBODY, slot
-        while self.frontier.queue.least <= limit:
-            site = self.frontier.queue.first_upto(limit)
-            self.frontier.expect(site)
-            self.frontier.queue.assign(site, INFINITY)
-            if self.least() > limit:
-                break
-            slot = self.frontier.heads[site].slot
-            self.tied.lower(slot, self.frontier.reach[site])
-            self.site_of[slot], site = site, NOBODY
-        if site == NOBODY:
-            site = self.site_of[self.tied.first_upto(limit)]
-            self.frontier.queue.assign(site, INFINITY)
-        if self.tied.least < INFINITY:
-            self.tied.assign(self.frontier.heads[site].slot, INFINITY)
-        return site
-
-
 cdef slot_t* run_prim(Frontier frontier, Forest forest, Referee referee, const slot_t* heads,
                       const slot_t* next_twin) except NULL:
     """Site k's slots are heads[k] (k if NULL), and then a chain in `next_twin` (if not NULL).
@@ -44,17 +13,15 @@ cdef slot_t* run_prim(Frontier frontier, Forest forest, Referee referee, const s
     Returns the slots in the order they joined; the forest's merges name places in that order.
     """
     cdef Job job = forest.job
-    cdef Contest contest = Contest.__new__(Contest)
     cdef idx site, slot, sites = frontier.sites, count = 0
     cdef slot_t* joined = <slot_t*>job.take(forest.n, sizeof(slot_t))
     cdef double limit
     cdef bint first_visit
-    contest.frontier, contest.tied = frontier, new_min_tree(job, forest.n)
-    contest.site_of = <slot_t*>job.take(forest.n, sizeof(slot_t))
-    frontier.queue, frontier.waiting = new_min_tree(job, sites), new_min_tree(job, sites)
     frontier.reach = job.doubles(sites, INFINITY)
     frontier.due = <Item*>job.take(sites, sizeof(Item))
     frontier.heads = <Head*>job.take(sites, sizeof(Head))
+    frontier.queue = SiteQueue(job, sites, forest.n)
+    frontier.queue.heads, frontier.waiting = frontier.heads, new_min_tree(job, sites)
     frontier.begin()
     with nogil:
         for site in range(sites):
@@ -62,12 +29,14 @@ cdef slot_t* run_prim(Frontier frontier, Forest forest, Referee referee, const s
             if frontier.heads[site].slot == 0:
                 frontier.offer(site, DBL_MAX)
         while forest.live() > 1:
-            limit = referee.widen(contest.least()) if contest.least() < DBL_MAX else DBL_MAX
+            limit = frontier.queue.least()
+            limit = referee.widen(limit) if limit < DBL_MAX else DBL_MAX
             if frontier.is_due(limit):
                 frontier.relax_due(limit)
                 continue
 
-            site = contest.take(limit)
+            site = frontier.queue.take(limit)
+            frontier.expect(site)
             slot = frontier.heads[site].slot
             first_visit = not next_twin or slot == (heads[site] if heads else site)
             if count:

@@ -2,6 +2,14 @@
 # close to call, their distances are recomputed with the very operations that SciPy would use:
 # split the younger cluster into its children, recursively, in O(|A| |B|).
 
+include "row_replay.pxi"
+
+cdef enum:
+    FEWEST_FOR_ROWS = 12  # points in each cluster, to repay laying out the columns
+    REPEATS_FOR_ROWS = 8  # with more pairs than this to each distinct one, the cache does better
+    CROWD = 32  # tied candidates; ordinary ties have fewer
+    AWAITS_HEIGHT = -1  # in place of `parts_done`
+
 cdef struct Frame:
     slot_t young, old
     int parts_done
@@ -46,12 +54,14 @@ cdef class Replay(Referee):
     cdef Twins twins
     cdef Method method
     cdef PairCache cache
+    cdef RowReplay rows
     cdef Frame* stack  # a tree can be as deep as it has leaves: never the C stack
     cdef double* heights  # by merge: SciPy's height, or -1 while unknown
     cdef slot_t* origin  # by node: the point that all its members equal, or -1
     cdef slot_t* depth  # by node: the longest way down to a point
-    cdef double budget  # rough nanoseconds left before TieMet; every machine counts alike
-    cdef idx known  # nodes whose origin and depth are filled in
+    cdef slot_t* distinct  # by node: its points, with each union of equal ones as one
+    cdef double budget, spent  # rough nanoseconds; every machine counts alike
+    cdef idx known  # nodes whose origin, depth and distinct points are filled in
 
     def __init__(self, Forest forest, Distances source, Twins twins, Method method,
                  Referee tolerances, double budget):
@@ -63,7 +73,9 @@ cdef class Replay(Referee):
         self.stack = <Frame*>job.take(forest.n + 1, sizeof(Frame))
         self.heights = job.doubles(forest.n, -1)
         self.origin = <slot_t*>job.take(2 * forest.n, sizeof(slot_t))
-        self.depth = job.slots(2 * forest.n)
+        self.depth, self.distinct = job.slots(2 * forest.n), job.slots(2 * forest.n, 1)
+        self.rows = RowReplay(forest, source, method)
+        self.rows.heights = self.heights
         memcpy(self.origin, twins.first, forest.n * sizeof(slot_t))
 
     cdef inline idx origin_of(self, idx node) noexcept nogil:
@@ -74,6 +86,8 @@ cdef class Replay(Referee):
                                        if self.origin[merge.left] == self.origin[merge.right]
                                        else -1)
             self.depth[self.known] = 1 + max(self.depth[merge.left], self.depth[merge.right])
+            if self.origin[self.known] < 0:
+                self.distinct[self.known] = self.distinct[merge.left] + self.distinct[merge.right]
             self.known += 1
         return self.origin[node]
 
@@ -86,16 +100,36 @@ cdef class Replay(Referee):
         return Frame(max(a, b), min(a, b), 0, 0, 0)
 
     cdef inline bint spend(self, idx cost) noexcept nogil:
-        """Returns whether to give up."""
-        self.budget -= cost
-        if self.budget < 0:
+        """Returns whether to give up: early, if the budget goes faster than the merges come."""
+        self.spent += cost
+        if self.spent > self.budget or (self.spent - 300 * self.forest.n) * self.forest.n > (
+                self.budget * (self.forest.count + self.forest.n // 20 + 1)):
             self.budget = INFINITY
             with gil:
                 self.forest.job.fail(TieMet())
         return self.forest.job.halted(0, 2 * cost)
 
+    cdef inline bint suits_rows(self, const Frame* frame) noexcept nogil:
+        cdef idx a = self.distinct[frame.young], b = self.distinct[frame.old]
+        cdef const Merge* merge = &self.forest.merges[frame.young - self.forest.n]
+        cdef double known
+        return min(a, b) >= FEWEST_FOR_ROWS and (
+            self.forest.node_size(frame.young) * self.forest.node_size(frame.old)
+            // REPEATS_FOR_ROWS <= a * b
+            and not self.cache.recall(merge.left, frame.old, &known)
+            and not self.cache.recall(merge.right, frame.old, &known))
+
+    cdef inline idx without_height(self, const Frame* frame) noexcept nogil:
+        """One of two unions whose height is needed and unknown, or -1. Replaying a union's height
+        finds all those below it."""
+        if is_geometric(self.method) and self.heights[frame.old - self.forest.n] < 0:
+            return frame.old
+        if is_geometric(self.method) and self.heights[frame.young - self.forest.n] < 0:
+            return frame.young
+        return -1
+
     cdef double exact(self, idx a, idx b, double _estimate) noexcept nogil:
-        cdef idx n = self.forest.n
+        cdef idx node, n = self.forest.n
         cdef Frame* top = self.stack
         cdef Merge* merge
         cdef double value = 0
@@ -105,7 +139,8 @@ cdef class Replay(Referee):
         top[0] = self.frame(a, b)
         while top >= self.stack:
             # Pairs that will be asked for again: the question itself, and repeated points.
-            repeats = top == self.stack or top.old < n and self.twins.next[top.old] >= 0
+            repeats = top == self.stack or (self.twins.next[top.old] >= 0 if top.old < n else
+                                            min(self.origin[top.old], self.origin[top.young]) >= 0)
             if top.parts_done == 0:
                 if repeats and self.cache.recall(top.young, top.old, &value):
                     top -= 1
@@ -119,10 +154,26 @@ cdef class Replay(Referee):
                         self.cache.remember(top.young, top.old, value)
                     top -= 1
                     continue
-                if not repeats and top - self.stack <= 2 and self.cache.recall(
-                        top.young, top.old, &value):
+                # An earlier question, about clusters that have grown since.
+                if not repeats and (top - self.stack <= 2 or self.depth[top.old] > 3) and (
+                        self.cache.recall(top.young, top.old, &value)):
                     top -= 1
                     continue
+            if top.parts_done == AWAITS_HEIGHT:
+                self.heights[self.without_height(top) - n] = value
+            if top.parts_done == AWAITS_HEIGHT or top.parts_done == 0 and self.suits_rows(top):
+                node = self.without_height(top)
+                if node >= 0:
+                    merge = &self.forest.merges[node - n]
+                    top.parts_done, top[1] = AWAITS_HEIGHT, self.frame(merge.left, merge.right)
+                    top += 1
+                    continue
+                value = self.rows.distance(top.young, top.old)
+                if self.spend(self.rows.work):
+                    return value
+                self.cache.remember(top.young, top.old, value)
+                top -= 1
+                continue
             merge = &self.forest.merges[top.young - n]
             top.parts_done += 1
             if top.parts_done == 1:
@@ -143,6 +194,8 @@ cdef class Replay(Referee):
                     self.method, top.to_left, top.to_right, self.heights[top.young - n],
                     self.forest.node_size(merge.left), self.forest.node_size(merge.right),
                     self.forest.node_size(top.old))
+                if self.forest.job.halted(0, 20):
+                    return value
                 if repeats:
                     self.cache.remember(top.young, top.old, value)
                 top -= 1
@@ -168,6 +221,7 @@ cdef class Replay(Referee):
             self.tighten(x, shortlist)
             count = tie_count(shortlist)
         if count > 1:
+            self.spend(100 * max(0, count - CROWD))
             restore_order(items, count)  # a space may offer them in any order
             shortlist.limit = INFINITY
             for k in range(count):

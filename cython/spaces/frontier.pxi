@@ -3,12 +3,10 @@
 # A site stands for a class of equal points. A point that joins the tree offers only the few
 # neighbours on its list; its bound says how long the rest of its distances can wait.
 
+include "site_queue.pxi"
+
 cdef enum:
     LISTED_NEIGHBOURS = 16  # more cost insertions; fewer leave more points to relax in full
-
-cdef struct Head:
-    slot_t slot  # the site's first slot outside the tree
-    slot_t since  # how many merges were recorded when its reach was last lowered
 
 
 cdef class Frontier:
@@ -19,7 +17,7 @@ cdef class Frontier:
     cdef double* reach  # by site: the distance to the tree so far; -infinity once inside
     cdef Head* heads  # by site
     cdef idx recorded
-    cdef MinTree queue  # `reach` again, for the sites that the driver has not taken
+    cdef SiteQueue queue  # `reach` again, for the sites that the driver has not taken
     cdef MinTree waiting  # by site inside: a bound on its distances that are not yet offered
     # Optional. If a pair is offered whichever of the two lists it, then it can also wait until
     # the height reaches the bound of its outside end.
@@ -109,8 +107,7 @@ cdef class Frontier:
         cdef idx site, count = 0
         while count < most and (self.waiting.least <= limit
                                 or count < fewest and self.waiting.least < INFINITY):
-            site = self.waiting.first_upto(max(self.waiting.least, limit))
-            self.waiting.assign(site, INFINITY)
+            site = take_first(self.waiting, max(self.waiting.least, limit))
             self.due[count], count = Item(0, site), count + 1
             self.job.halted(0, 50)
         return count

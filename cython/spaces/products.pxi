@@ -10,6 +10,13 @@ cdef enum:
     MOST_CANDIDATES = 6 * LISTED_CANDIDATES  # of two lists; with more, a list is given up
     NEARLY_SPENT = 2  # a list this short is renewed whenever there is room in a batch
     CONSULTS_PER_ITEM = 16
+    FILTER_WORDS = 8
+
+cdef struct Candidates:  # for a new list, each once
+    idx count
+    uint64_t filter[FILTER_WORDS]  # by the last bits of a slot: whether it may be here already
+    slot_t slots[MOST_CANDIDATES]
+    double keys[MOST_CANDIDATES + LANES]  # NaN where a key is out of date
 
 
 @cython.final
@@ -73,8 +80,8 @@ cdef class Products(SummarySpace):
 
     # Keeping a list current.
 
-    cdef inline idx candidates_of(self, idx owner, idx x, Item* items, idx count) noexcept nogil:
-        """Append what the owner's entries stand for now, as (bound to x, slot), each once."""
+    cdef inline void add_candidates(self, idx owner, idx x, Candidates* found) noexcept nogil:
+        """Append what the owner's entries stand for now, with bounds on their keys to x."""
         cdef idx k, side, entry, slot, since = self.forest.n + self.listed_at[owner]
         cdef bint unchanged = owner == x and self.forest.node[x] < since
         for k in range(owner * LISTED_CANDIDATES, (owner + 1) * LISTED_CANDIDATES):
@@ -82,45 +89,76 @@ cdef class Products(SummarySpace):
             if entry == NOBODY:
                 break
             slot = self.forest.look_up(entry)
-            count = self.consider(x, slot, items, count, self.lists.keys[k] if (
-                unchanged and self.forest.node[slot] < since and slot == entry) else NAN)
+            self.consider(x, slot, found, self.lists.keys[k] if (
+                unchanged & (self.forest.node[slot] < since) & (slot == entry)) else NAN)
             if self.repeats is not None and self.repeats.twins.has_twin(entry):
                 for side in range(2):
                     slot = self.repeats.visible[2 * self.repeats.twins.first[entry] + side]
                     if slot != NOBODY:
-                        count = self.consider(x, slot, items, count, NAN)
+                        self.consider(x, slot, found, NAN)
                 # Its hidden twins may have come out and merged since.
                 slot = self.repeats.first_stray[self.repeats.twins.first[entry]]
-                while slot != NOBODY and count < MOST_CANDIDATES:
-                    count = self.consider(x, self.forest.look_up(slot), items, count, NAN)
+                while slot != NOBODY and found.count < MOST_CANDIDATES:
+                    self.consider(x, self.forest.look_up(slot), found, NAN)
                     slot = self.repeats.next_stray[slot]
-        return count
 
-    cdef inline idx consider(self, idx x, idx slot, Item* items, idx count,
-                             double key) noexcept nogil:
+    cdef inline void consider(self, idx x, idx slot, Candidates* found, double key) noexcept nogil:
+        cdef uint64_t* word = &found.filter[slot >> 6 & FILTER_WORDS - 1]
+        cdef uint64_t bit = 1ULL << (slot & 63)
         cdef idx k
-        cdef bint repeated = False
-        for k in range(count):
-            repeated |= items[k].index == slot
-        if repeated or slot == x or count == MOST_CANDIDATES or not self.covered.has(slot):
-            return count
+        for k in range(found.count if word[0] & bit else 0):
+            if found.slots[k] == slot:
+                return
+        if slot == x or found.count == MOST_CANDIDATES or not self.covered.has(slot):
+            return
         if key != key:
             self.screen.expect(slot)
-        items[count] = Item(key, slot)
-        return count + 1
+        found.slots[found.count], found.keys[found.count] = slot, key
+        found.count += 1
+        word[0] |= bit
 
-    cdef inline void rewrite(self, idx x, Item* items, idx count, double bound) noexcept nogil:
-        cdef idx k
-        self.lists.clear(x, bound if count < MOST_CANDIDATES else -DBL_MAX)
-        for k in range(count):
-            self.lists.insert(x, items[k].index, items[k].key if items[k].key == items[k].key
-                              else self.screen.lower_bound(x, items[k].index))
+    cdef void rewrite(self, idx x, idx part, double bound) noexcept nogil:
+        """Bring the list of x up to date, with that of a part that has just joined it, if any."""
+        cdef Candidates found
+        cdef unsigned char taken[MOST_CANDIDATES]  # by rank, among equal keys
+        cdef idx j, k, rank
+        found.count = 0
+        memset(found.filter, 0, sizeof(found.filter))
+        memset(taken, 0, sizeof(taken))
+        self.add_candidates(x, x, &found)
+        if part != NOBODY:
+            self.add_candidates(part, x, &found)
+        store(found.keys + found.count, splat(INFINITY))
+        for k in range(found.count):
+            if found.keys[k] != found.keys[k]:
+                found.keys[k] = self.screen.lower_bound(x, found.slots[k])
+        self.lists.clear(x, bound if found.count < MOST_CANDIDATES else -DBL_MAX)
+        for k in range(found.count):  # sorted by counting, in which no step waits for another
+            rank = 0
+            for j in range(ceil_div(found.count, LANES)):
+                rank += LANES - popcount(lanes_upto(splat(found.keys[k]),
+                                                    load(found.keys + j * LANES)))
+            j, taken[rank] = rank + taken[rank], taken[rank] + 1
+            if j < LISTED_CANDIDATES and found.keys[k] < self.lists.bounds[x]:
+                self.lists.keys[x * LISTED_CANDIDATES + j] = found.keys[k]
+                self.lists.slots[x * LISTED_CANDIDATES + j] = found.slots[k]
+        self.lists.bounds[x] = self.lists.keys[(x + 1) * LISTED_CANDIDATES - 1]
         self.listed_at[x] = self.forest.count
 
-    cdef void update(self, idx x) noexcept nogil:
-        cdef Item items[MOST_CANDIDATES]
-        if self.listed_at[x] != self.forest.count:
-            self.rewrite(x, items, self.candidates_of(x, x, items, 0), self.lists.bounds[x])
+    cdef inline void update(self, idx x) noexcept nogil:
+        cdef idx k, entry, since = self.forest.n + self.listed_at[x]
+        cdef bint stale = self.forest.node[x] >= since
+        if self.listed_at[x] == self.forest.count:
+            return
+        for k in range(x * LISTED_CANDIDATES, (x + 1) * LISTED_CANDIDATES):
+            entry = self.lists.slots[k]
+            if entry == NOBODY or stale:
+                break
+            stale = self.forest.node[entry] >= since or not self.covered.has(entry) or (
+                self.repeats is not None and self.repeats.twins.has_twin(entry))
+        if stale:
+            self.rewrite(x, NOBODY, self.lists.bounds[x])
+        self.listed_at[x] = self.forest.count
 
     cdef inline bint is_spent(self, idx x) noexcept nogil:
         return (self.lists.slots[x * LISTED_CANDIDATES + NEARLY_SPENT] == NOBODY
@@ -241,8 +279,7 @@ cdef class Products(SummarySpace):
             self.answers[k] = self.referee.choose(x, shortlist, NOBODY)
 
     cdef int merge(self, idx x, idx y, double height) except -1 nogil:
-        cdef Item items[MOST_CANDIDATES]
-        cdef idx side, twin, count
+        cdef idx side, twin
         cdef const Merge* merge = &self.forest.merges[self.forest.count]
         cdef double bound = self.summaries.union_bound(x, y, self.lists.bounds[x],
                                                        self.lists.bounds[y])
@@ -262,8 +299,7 @@ cdef class Products(SummarySpace):
         if not is_reducible(self.method):
             self.covered.discard(y)
             self.unions.add(y)
-        count = self.candidates_of(x, y, items, self.candidates_of(y, y, items, 0))
-        self.rewrite(y, items, count, bound)
+        self.rewrite(y, x, bound)
         if self.is_spent(y):
             self.spent.add(y)
         return self.job.tick(3000)

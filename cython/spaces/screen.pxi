@@ -12,6 +12,7 @@ cdef enum:
     QUERY_BYTES = 3 << 17  # of queries at a time, which stay in L2
     MOST_QUERIES = 256
     FEW_QUERIES = FLANES // 5  # these would leave most lanes of a tile empty
+    FEW_ROWS = 4  # targets at a time for those
 
 cdef struct Scratch:  # one thread's packed queries
     const slot_t* queries
@@ -174,18 +175,39 @@ cdef class Screen:
     cdef void sweep_few(self, const slot_t* targets, idx count, int thread) noexcept nogil:
         """With vectors along the features."""
         cdef const Scratch* scratch = &self.scratch[thread]
-        cdef idx k, query, target
-        cdef float top, shares
-        for k in range(count):
-            target = targets[k]
-            if k + 8 < count:
-                self.expect(targets[k + 8])
+        cdef const float* rows[FEW_ROWS]
+        cdef const float* mean
+        cdef fvec sums[FEW_ROWS]
+        cdef float tops[FEW_ROWS]
+        cdef idx r, f, query, first, padded = self.padded
+        cdef const slot_t* some
+        cdef slot_t last[FEW_ROWS]
+        cdef float shares, limit
+        for first in range(ceil_div(count, FEW_ROWS)):
+            some = targets + first * FEW_ROWS
+            if (first + 1) * FEW_ROWS > count:
+                for r in range(FEW_ROWS):
+                    last[r] = targets[min(first * FEW_ROWS + r, count - 1)]
+                some = last
+            for r in range(FEW_ROWS):
+                rows[r] = self.means + some[r] * padded
+            for r in range(FEW_ROWS if (first + 3) * FEW_ROWS <= count else 0):
+                self.expect(some[2 * FEW_ROWS + r])
             for query in range(scratch.count):
-                top = (self.norms[target] + scratch.norms[query]
-                       - 2 * self.product(scratch.queries[query], target))
-                shares = self.shares[target] + scratch.shares[query]
-                if top <= max(scratch.limits[query], self.target_limit(target)) * shares:
-                    self.hit(query, target, self.unit * (top / shares), thread)
+                mean = self.means + scratch.queries[query] * padded
+                for r in range(FEW_ROWS):
+                    sums[r] = fsplat(0)
+                for f in range(<size_t>padded // FLANES):
+                    for r in range(FEW_ROWS):
+                        sums[r] = multiply_add(fload(mean + f * FLANES),
+                                               fload(rows[r] + f * FLANES), sums[r])
+                for r in range(FEW_ROWS):
+                    tops[r] = self.norms[some[r]] + scratch.norms[query] - 2 * lane_sum(sums[r])
+                for r in range(FEW_ROWS):
+                    shares = self.shares[some[r]] + scratch.shares[query]
+                    limit = max(scratch.limits[query], self.target_limit(some[r]))
+                    if tops[r] <= limit * shares and first * FEW_ROWS + r < count:
+                        self.hit(query, some[r], self.unit * (tops[r] / shares), thread)
         self.job.halted(thread, count * self.padded // 8)
 
     @cython.final

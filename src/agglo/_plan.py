@@ -102,9 +102,11 @@ def in_place_of_products(n: int, request: Request, tied: bool, fine: bool, noisy
 
 def replay_budget(n: int, features: int) -> float:
     """Rough nanoseconds of replaying SciPy's arithmetic after which rows are the faster way."""
+    if n > MOST_POINTS_FOR_SCIPY_TIES:
+        return math.inf
     if n > _MOST_POINTS_FOR_ROWS and features <= _MOST_FEATURES_FOR_MEMBERS:
-        return math.inf  # at few features a replay costs a few times the rows, and saves memory
-    return n * n * (1 + features / 100) if n <= MOST_POINTS_FOR_SCIPY_TIES else math.inf
+        return 4.0 * n * n  # worth a few times the rows' time, to save their memory
+    return n * n * (1 + features / 100)
 
 
 def is_plain_single(source: Source) -> bool:
