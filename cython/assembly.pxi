@@ -17,8 +17,8 @@ cpdef rows_linkage(Distances source, str method, Referee referee, order=None, la
     cdef Method rule = METHODS[method]
     cdef Forest forest = new_forest(source.job, source.n)
     cdef Space rows
-    if source.n <= MOST_POINTS_FOR_SQUARE and not referee.canonical:
-        rows = new_square(source, forest, referee, rule)
+    if source.n <= MOST_POINTS_FOR_SQUARE:
+        rows = new_square(source, forest, referee, rule, slots_of(order))
     else:
         rows = new_rows(source, forest, referee, rule, slots_of(order))
     if is_reducible(rule):

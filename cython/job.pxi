@@ -1,6 +1,7 @@
 # What one call owns: its memory, its threads, and its line to Ctrl-C and the progress callback.
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pythread cimport PyThread_start_new_thread
 from cpython.time cimport monotonic
@@ -13,6 +14,7 @@ ctypedef void (*Work)(void* owner, idx item, int thread) noexcept nogil
 cdef enum:
     CACHE_LINE = 64
     CHUNK_BYTES = 32768  # small requests share one allocation, which matters at n < 100
+    HUGE_PAGES_FROM = 1 << 22  # NumPy asks for them, but takes longer to make a small array
     COST_TO_SHARE = 1500  # handing work to a running thread takes a few hundred nanoseconds
     COST_PER_CLOCK_READ = 100000
     FILLED_AT_ONCE = 1 << 17  # touching a gigabyte of new memory would keep Ctrl-C waiting
@@ -118,7 +120,7 @@ cdef class Job:
         self.close()
 
     cdef void* take(self, idx count, idx itemsize) except NULL:
-        """Uninitialised, aligned memory. It comes from NumPy, which asks for huge pages."""
+        """Uninitialised, aligned memory."""
         cdef idx size = max(count, 1) * itemsize
         cdef idx padded = round_up(size, CACHE_LINE)
         cdef char* start
@@ -127,7 +129,10 @@ cdef class Job:
             return address_of(self.memory[len(self.memory) - 1])
         if padded > self.spare_bytes:
             size = max(padded, <idx>CHUNK_BYTES)
-            block = new_array(size // 8 + CACHE_LINE // 8)
+            if size < HUGE_PAGES_FROM:
+                block = PyBytes_FromStringAndSize(NULL, size + CACHE_LINE)
+            else:
+                block = new_array(size + CACHE_LINE, "u1")
             self.memory.append(block)
             start = address_of(block)
             self.spare = start + (-<size_t>start) % CACHE_LINE
@@ -224,6 +229,13 @@ cdef class Job:
         """Do every item, on whichever thread is free. Items above 50 ms must ask halted()."""
         self.attempt(work, owner, items, cost_each)
         return self.tick(0)
+
+    cdef int run(self, Work work, void* owner, idx items, idx cost_each) except -1:
+        """each(), from code that holds the GIL. Brief work keeps it: getting it back is dear."""
+        if items * cost_each < COST_PER_CLOCK_READ:
+            return self.each(work, owner, items, cost_each)
+        with nogil:
+            return self.each(work, owner, items, cost_each)
 
     cdef void attempt(self, Work work, void* owner, idx items, idx cost_each) noexcept nogil:
         """each(), but leaves any error to the next tick()."""

@@ -36,6 +36,7 @@ include "numbering.pxi"
 
 include "spaces/space.pxi"
 include "spaces/lists.pxi"
+include "spaces/unions.pxi"
 include "spaces/square.pxi"
 include "spaces/row_pool.pxi"
 include "spaces/row_pass.pxi"

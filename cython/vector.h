@@ -120,6 +120,18 @@ static inline vec keep_lanes(unsigned bits, vec v) {
 }
 #endif
 
+#if LANES == 8
+#define ZIP(a, b, k) {a[k], b[k], a[k + 1], b[k + 1], a[k + 2], b[k + 2], a[k + 3], b[k + 3]}
+#elif LANES == 4
+#define ZIP(a, b, k) {a[k], b[k], a[k + 1], b[k + 1]}
+#elif LANES == 2
+#define ZIP(a, b, k) {a[k], b[k]}
+#else
+#define ZIP(a, b, k) a
+#endif
+static inline vec zip_low(vec a, vec b) { vec zipped = ZIP(a, b, 0); return zipped; }
+static inline vec zip_high(vec a, vec b) { vec zipped = ZIP(a, b, LANES / 2); return zipped; }
+
 /* Folds a vector in halves, in registers. */
 #if LANES == 1
 #define least_lane(v) (v)

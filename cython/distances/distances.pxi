@@ -28,6 +28,7 @@ cdef class Distances:
     cdef double cost  # rough nanoseconds a pair
     cdef public bint checked  # whether to raise DistanceOutOfRange
     cdef double largest
+    cdef Columns* packing  # the columns in hand
 
     def __cinit__(self):
         self.largest = LARGEST_DISTANCE
@@ -125,9 +126,8 @@ cdef class Distances:
             task.source, task.rows, task.height = self, &row_ids[0], row_ids.shape[0]
             task.out = <double*>address_of(matrix)
             task.columns = self.columns_of(&column_ids[0], width)
-            with nogil:
-                self.job.each(<Work>Rectangle.strip, <void*>task, ceil_div(task.height, STRIP),
-                              <idx>(self.cost * STRIP * width))
+            self.job.run(<Work>Rectangle.strip, <void*>task, ceil_div(task.height, STRIP),
+                         <idx>(self.cost * STRIP * width))
         self.job.release(mark)
         return matrix
 
@@ -142,9 +142,17 @@ cdef class Distances:
         cdef Columns columns = self.new_columns(count)
         cdef idx k
         columns.count, columns.consecutive = count, True
-        with nogil:
-            for k in range(count):
-                self.place(&columns, k, points[k] if points else k)
-                columns.consecutive &= columns.ids[k] == columns.ids[0] + k
-                self.job.tick(self.depth)
+        for k in range(count):
+            columns.ids[k] = points[k] if points else k
+            columns.consecutive &= columns.ids[k] == columns.ids[0] + k
+        if self.depth:
+            self.packing = &columns
+            self.job.run(<Work>Distances.pack_block, <void*>self, ceil_div(count, BLOCK),
+                         min(count, <idx>BLOCK) * self.depth)
         return columns
+
+    @cython.final
+    cdef void pack_block(self, idx block, int _thread) noexcept nogil:
+        cdef idx k
+        for k in range(block * BLOCK, min((block + 1) * BLOCK, self.packing.count)):
+            self.place(self.packing, k, self.packing.ids[k])

@@ -62,10 +62,8 @@ cdef class Sweep:
     cdef int each_pair(self, Distances source) except -1:
         """Every pair once. No two threads hold the same row."""
         self.source, self.columns = source, source.columns_of(NULL, source.n)
-        with nogil:
-            source.job.each(<Work>Sweep.upper_strip, <void*>self, ceil_div(source.n, STRIP),
-                            <idx>(source.cost * STRIP * source.n / 2))
-        return 0
+        return source.job.run(<Work>Sweep.upper_strip, <void*>self, ceil_div(source.n, STRIP),
+                              <idx>(source.cost * STRIP * source.n / 2))
 
 
 @cython.final

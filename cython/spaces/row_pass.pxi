@@ -11,10 +11,6 @@ cdef enum:
     RUNS_PER_THREAD = 3
     COST_TO_SPLIT = 6000  # of computing one row
 
-cdef struct Union:
-    double* row
-    slot_t born, column
-
 cdef struct ColumnBlock:
     Union* unions  # those in this block's columns, oldest first
     idx union_count

@@ -66,18 +66,14 @@ cdef class Rows(Space):
         cdef idx column = self.column_of[slot], b = column // BLOCK
         cdef ColumnBlock* block = &self.sweep.layout.blocks[b]
         cdef slot_t* columns = self.sweep.layout.single_columns
-        cdef idx k = block.union_count - 1
-        cdef Union later, current
+        cdef idx k
         if self.forest.size[slot] == 1:
             k = self.singles.remove(self.point_of[slot])
             columns[k] = columns[b * BLOCK + self.singles.blocks[b].count]
             self.drop_holder(slot)
-            return
-        current, block.union_count = block.unions[k], k
-        while current.column != column:
-            k -= 1
-            later, current = current, block.unions[k]
-            block.unions[k] = later
+        else:
+            drop_union(block.unions, block.union_count, column)
+            block.union_count -= 1
 
     cdef int narrow_if_due(self) except -1 nogil:
         cdef Layout* layout = &self.sweep.layout
@@ -381,8 +377,9 @@ cdef class Rows(Space):
                 while below:
                     c = k + lowest_bit(below)
                     below &= below - 1
-                    found[count] = Item(row[c], <idx>self.sweep.layout.slot_at[c])
-                    count += c < end
+                    if c < end:
+                        found[count] = Item(row[c], <idx>self.sweep.layout.slot_at[c])
+                        self.sweep.layout.bound_at[c], count = row[c], count + 1
                 k += LANES
         return count
 

@@ -66,4 +66,7 @@ cdef class Space:
         """Have closer() report z whenever a union comes within this bound of it."""
 
     cdef idx closer(self, idx y, Item* found) except -1 nogil:
-        """After a merge into y: the watched slots below it that it may undercut, ascending."""
+        """After a merge into y: the watched slots below it that it may undercut, ascending.
+
+        A space with exact distances reports only those that it does, and watches them at that.
+        """

@@ -1,113 +1,193 @@
-# A plain square matrix, for so few points that it stays in the cache and columns are cheap to
-# write. Only for SciPy's ties. The diagonal holds infinity.
+# A full square matrix, for so few points that it stays near the cache. As with distance rows, no
+# column is ever written: a row catches up by reading its column from the rows born since.
 
 cdef enum:
-    MOST_POINTS_FOR_SQUARE = 360  # a megabyte
+    MOST_POINTS_FOR_SQUARE = 3500
+    MIRRORED_ROWS = 16  # a whole number of panels, and two cache lines of each row below
+    UNSORTED = -1  # in place of a time: the row's columns are still in the source's order
 
 
-@cython.final
-cdef class Mirror(Sweep):
-    cdef double* matrix
-    cdef idx stride
-
-    cdef void consume(self, idx row, idx first, idx count, double* distances) noexcept nogil:
-        cdef double* along = self.matrix + row * self.stride + first
-        cdef double* down = self.matrix + first * self.stride + row
-        cdef idx k, stride = self.stride
-        for k in range(count):
-            along[k] = down[k * stride] = distances[k]
+cdef inline idx square_stride(idx n) noexcept nogil:
+    """An odd number of cache lines, so that a column does not fall into one cache set."""
+    return round_up(n, 16) + 8
 
 
 @cython.final
 cdef class Square(Space):
-    cdef double* matrix
+    cdef Distances source
+    cdef Columns everyone
+    cdef const slot_t* point_of  # by slot; NULL if they are the same
+    cdef double* matrix  # infinity on the diagonal
     cdef double* sizes
     cdef double* bounds
     cdef double* veil  # by slot: infinity if dead, else minus infinity
-    cdef slot_t* alive  # in any order
-    cdef slot_t* place  # in `alive`
-    cdef idx stride, width
+    cdef double* spare_row
+    cdef slot_t* since  # by slot: how many merges its row has seen
+    cdef Union* unions  # the live ones, oldest first, after one that no row needs
+    cdef idx stride, start, width, last_union  # the live slots lie from `start` up to `width`
 
-    cdef inline vec read(self, const double* row, idx k) noexcept nogil:
-        return vmax(load(row + k), load(self.veil + k))
+    cdef void fill_strip(self, idx strip, int thread) noexcept nogil:
+        """Some rows from the diagonal on, and their mirror image."""
+        cdef idx r, top = strip * MIRRORED_ROWS, stride = self.stride, left = top + MIRRORED_ROWS
+        cdef idx height = min(<idx>MIRRORED_ROWS, self.source.n - top)
+        cdef double* rows = self.matrix + top * stride
+        cdef double* image = self.matrix + top
+        cdef Columns rest = self.source.part(&self.everyone, top, self.source.n)
+        for r in range(height):
+            store(rows + r * stride + self.width - LANES, splat(0))  # not subnormal, so not slow
+        self.source.block(rest.ids, height, &rest, rows + top, stride, thread)
+        for r in range(height):
+            rows[r * stride + top + r] = INFINITY
+        while left < self.source.n:
+            for r in range(MIRRORED_ROWS // LANES):
+                transpose(rows + r * LANES * stride + left, stride,
+                          image + left * stride + r * LANES, stride)
+            left += LANES
+
+    cdef inline double* row(self, idx x) noexcept nogil:
+        """The slot's row, up to date."""
+        cdef double* row = self.matrix + (self.point_of[x] if self.point_of else x) * self.stride
+        cdef const Union* union_ = self.unions + self.last_union
+        cdef slot_t since = self.since[x]
+        if since == UNSORTED:
+            self.sort_columns(row)
+            since = 0
+        while union_.born >= since:
+            row[union_.column] = union_.row[x]
+            union_ -= 1
+        self.since[x] = self.forest.count
+        return row
+
+    cdef void sort_columns(self, double* row) noexcept nogil:
+        cdef const slot_t* point_of = self.point_of
+        cdef double* unsorted = self.spare_row
+        cdef idx k, n = self.source.n
+        memcpy(unsorted, row, n * sizeof(double))
+        for k in range(self.start, n):
+            row[k] = unsorted[point_of[k]]
+
+    cdef inline double least(self, const double* row, idx above) noexcept nogil:
+        """Over the live slots from `above` on."""
+        cdef const double* veil = self.veil
+        cdef idx k = above & -LANES, width = self.width
+        cdef vec low = keep_lanes(~0U << (above - k), unveiled(row, veil, k)), other = low
+        k += LANES
+        while k < width:  # a row is padded, so that the last load may pass `width`
+            low = vmin(unveiled(row, veil, k), low)
+            other = vmin(unveiled(row, veil, k + LANES), other)
+            k += 2 * LANES
+        return least_lane(vmin(low, other))
+
+    cdef inline idx first_upto(self, const double* row, idx above, double limit) noexcept nogil:
+        """The lowest live slot from `above` on that is within the limit, or NOBODY."""
+        cdef idx k = above & -LANES
+        cdef unsigned lanes = lanes_upto(unveiled(row, self.veil, k), splat(limit)) & (
+            ~0U << (above - k))
+        while not lanes:
+            k += LANES
+            if k >= self.width:
+                return NOBODY
+            lanes = lanes_upto(unveiled(row, self.veil, k), splat(limit))
+        return k + lowest_bit(lanes)
 
     cdef int nearest(self, idx x, idx floor, idx predecessor, Item* found) except -1 nogil:
-        cdef const double* row = self.matrix + x * self.stride
-        cdef idx k, first = floor + 1 & -LANES
-        cdef unsigned lanes, wanted = ~0U << (floor + 1 - first)
-        cdef vec low = keep_lanes(wanted, self.read(row, first)), other = low
-        k = first + LANES
-        while k < self.width:  # a row is padded, so that the last load may pass `width`
-            low, other = vmin(self.read(row, k), low), vmin(self.read(row, k + LANES), other)
-            k += 2 * LANES
-        cdef double least = least_lane(vmin(low, other))
-        if predecessor != NOBODY and row[predecessor] == least:
-            found[0] = Item(least, predecessor)
-            return 0
-        lanes = lanes_upto(self.read(row, first), splat(least)) & wanted
-        while not lanes:
-            first += LANES
-            lanes = lanes_upto(self.read(row, first), splat(least))
-        found[0] = Item(least, first + lowest_bit(lanes))
+        cdef const double* row = self.row(x)
+        cdef idx slot = predecessor, above = max(floor + 1, self.start)
+        cdef double limit = self.least(row, above)
+        if self.referee.canonical:
+            slot = self.first_upto(row, above, min(self.referee.widen(limit), DBL_MAX))
+        elif slot == NOBODY or row[slot] != limit:
+            slot = self.first_upto(row, above, min(limit, DBL_MAX))
+        found[0] = Item(INFINITY if slot == NOBODY else row[slot], slot)
+        return 0
+
+    cdef int search(self, idx x, idx floor, Shortlist* shortlist, int _thread) except -1 nogil:
+        cdef const double* row = self.row(x)
+        cdef idx above = max(floor + 1, self.start)
+        cdef double limit = min(self.referee.widen(self.least(row, above)), DBL_MAX)
+        cdef idx slot = self.first_upto(row, above, limit)
+        while slot != NOBODY:
+            self.referee.offer(shortlist, slot, row[slot])
+            slot = self.first_upto(row, slot + 1, limit)
         return 0
 
     cdef int merge(self, idx x, idx y, double height) except -1 nogil:
-        cdef double* matrix = self.matrix
-        cdef double* row = matrix + y * self.stride
-        cdef const double* other = matrix + x * self.stride
+        cdef const double* other = self.row(x)
+        cdef double* row = self.row(y)
         cdef const double* sizes = self.sizes
-        cdef const slot_t* alive = self.alive
         cdef vec c = splat(height), nx = splat(sizes[x]), ny = splat(sizes[y])
         cdef Method method = self.method
-        cdef idx k, stride = self.stride, live = self.forest.live() - 1
-        for k in range(self.width // LANES):
-            store(row + k * LANES, updated(method, load(other + k * LANES), load(row + k * LANES),
-                                           c, nx, ny, load(sizes + k * LANES)))
-        self.alive[self.place[x]], self.place[alive[live]] = alive[live], self.place[x]
-        for k in range(live):
-            matrix[alive[k] * stride + y] = row[alive[k]]
+        cdef idx k = self.start & -LANES, width = self.width
+        while k < width:
+            store(row + k, updated(method, load(other + k), load(row + k), c, nx, ny,
+                                   load(sizes + k)))
+            k += LANES
+        self.retire(x)
+        self.retire(y)
+        self.last_union += 1
+        self.unions[self.last_union] = Union(row, self.forest.count, y)
         self.sizes[y] += sizes[x]
         self.veil[x] = INFINITY
         self.forest.join(x, y, height)
+        self.since[y] = self.forest.count
+        while self.forest.size[self.start] == 0:
+            self.start += 1
         self.saw_negative |= height < 0
-        for k in range(live if self.saw_negative else 0):
-            refuse_nan_height(row[alive[k]])
-        return 0
+        for k in range(self.forest.n if self.saw_negative else 0):
+            if self.forest.size[k]:
+                refuse_nan_height(row[k])
+        return self.job.tick(width)
+
+    cdef inline void retire(self, idx slot) noexcept nogil:
+        if self.forest.size[slot] > 1:
+            drop_union(self.unions, self.last_union + 1, slot)
+            self.last_union -= 1
 
     cdef double distance(self, idx x, idx y) noexcept nogil:
-        return self.matrix[x * self.stride + y]
+        return self.row(x)[y]
 
     cdef void watch(self, idx z, double bound) noexcept nogil:
         self.bounds[z] = bound
 
     cdef idx closer(self, idx y, Item* found) except -1 nogil:
-        cdef const double* row = self.matrix + y * self.stride
-        cdef idx z, k = 0, count = 0
+        cdef const double* row = self.row(y)
+        cdef const double* veil = self.veil
+        cdef double* bounds = self.bounds
+        cdef idx z, k = self.start & -LANES, count = 0
         cdef unsigned below
         while k < y:
-            below = lanes_upto(load(self.bounds + k), self.read(row, k)) ^ (1 << LANES) - 1
+            below = lanes_upto(load(bounds + k), unveiled(row, veil, k)) ^ (1 << LANES) - 1
             while below:
                 z = k + lowest_bit(below)
                 below &= below - 1
-                found[count] = Item(row[z], z)
-                count += z < y
+                if z < y:
+                    found[count], bounds[z], count = Item(row[z], z), row[z], count + 1
             k += LANES
         return count
 
 
-cdef Square new_square(Distances source, Forest forest, Referee referee, Method method):
+cdef inline vec unveiled(const double* row, const double* veil, idx k) noexcept nogil:
+    return vmax(load(row + k), load(veil + k))
+
+
+cdef Square new_square(Distances source, Forest forest, Referee referee, Method method,
+                       const slot_t* point_of):
     cdef Square square = Square.__new__(Square)
-    cdef Mirror mirror = Mirror.__new__(Mirror)
     cdef Job job = source.job
-    cdef idx k, n = source.n, stride = round_up(n, 16) + 8
-    square.attach(forest, referee, method, 0)
-    square.width, square.stride, mirror.stride = round_up(n, LANES), stride, stride
-    square.sizes, square.bounds = job.doubles(stride, 1), job.doubles(stride, -INFINITY)
-    square.veil = job.doubles(stride, INFINITY)
-    square.alive, square.place = job.slots(n, 0, 1), job.slots(n, 0, 1)
-    square.matrix = mirror.matrix = <double*>job.take(n * stride, sizeof(double))
-    for k in range(n):
-        store(square.matrix + k * stride + square.width - LANES, splat(0))  # not subnormal
-        square.veil[k], square.matrix[k * stride + k] = -INFINITY, INFINITY
-    mirror.each_pair(source)
+    cdef idx k, n = source.n, stride = square_stride(n)
+    square.attach(forest, referee, method, referee.canonical)
+    square.source, square.point_of, square.stride = source, point_of, stride
+    square.everyone, square.width = source.columns_of(NULL, n), round_up(n, LANES)
+    square.sizes = <double*>job.take(4 * stride, sizeof(double))
+    square.bounds, square.veil = square.sizes + stride, square.sizes + 2 * stride
+    square.spare_row = square.sizes + 3 * stride
+    for k in range(stride):
+        square.sizes[k], square.bounds[k] = 1, -INFINITY
+        square.veil[k] = -INFINITY if k < n else INFINITY
+    square.since = job.slots(n, UNSORTED if point_of else 0)
+    square.unions = <Union*>job.take(n // 2 + 1, sizeof(Union))
+    square.unions[0].born = -1
+    square.matrix = <double*>job.take(square.width * stride, sizeof(double))
+    job.run(<Work>Square.fill_strip, <void*>square, ceil_div(n, MIRRORED_ROWS),
+            <idx>(source.cost * MIRRORED_ROWS * n / 2))
     return square
