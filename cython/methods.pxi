@@ -50,6 +50,41 @@ cdef inline double updated_one(Method method, double a, double b, double c,
         updated(method, splat(a), splat(b), splat(c), splat(nx), splat(ny), splat(ni)))
 
 
+cdef struct Update:  # row = updated(other, row), for the columns from `start` to `end`
+    double* row
+    const double* other
+    const double* sizes
+    const double* slots  # negative for dead columns, which hold any bits; NULL if all hold numbers
+    double height, other_size, size
+    idx start, end
+
+
+cdef inline void update_with(Method method, Update update) noexcept nogil:
+    cdef vec c = splat(update.height), nx = splat(update.other_size), ny = splat(update.size), a, b
+    cdef idx k = update.start
+    while k < update.end:
+        a, b = load(update.other + k), load(update.row + k)
+        if update.slots:  # subnormal numbers would be slow
+            a = where_less(splat(-1), load(update.slots + k), a, splat(0))
+            b = where_less(splat(-1), load(update.slots + k), b, splat(0))
+        store(update.row + k, updated(method, a, b, c, nx, ny, load(update.sizes + k)))
+        k += LANES
+
+
+cdef inline void update_row(Method method, Update update) noexcept nogil:
+    """Each method gets a loop of its own, from which the compiler lifts the constant terms."""
+    if method == AVERAGE:
+        update_with(AVERAGE, update)
+    elif method == WARD:
+        update_with(WARD, update)
+    elif method == CENTROID:
+        update_with(CENTROID, update)
+    elif method == MEDIAN:
+        update_with(MEDIAN, update)
+    else:
+        update_with(method, update)
+
+
 cdef inline int refuse_nan_height(double distance) except -1 nogil:
     if distance != distance:
         with gil:

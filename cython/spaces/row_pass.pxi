@@ -166,21 +166,12 @@ cdef class RowPass:
                         nearest[0] = Item(distances[k], singles.ids[k])
 
     cdef inline void combine(self, idx b) noexcept nogil:
-        cdef const double* other = self.order.requests[0].row
-        cdef double* row = self.order.requests[1].row
-        cdef const double* slot_at = self.layout.slot_at
-        cdef const double* size_at = self.layout.size_at
-        cdef vec c = splat(self.order.height), dead = splat(-1), zero = splat(0), slots
-        cdef vec nx = splat(self.order.low_size), ny = splat(self.order.high_size)
-        cdef Method method = self.layout.method
-        cdef idx k = b * BLOCK, end = min(k + BLOCK, self.layout.width)
-        while k < end:
-            # Dead columns hold any bits, and subnormal ones would be slow.
-            slots = load(slot_at + k)
-            store(row + k, updated(method, where_less(dead, slots, load(other + k), zero),
-                                   where_less(dead, slots, load(row + k), zero),
-                                   c, nx, ny, load(size_at + k)))
-            k += LANES
+        cdef const Layout* layout = &self.layout
+        cdef const Order* order = &self.order
+        update_row(layout.method, Update(
+            order.requests[1].row, order.requests[0].row, layout.size_at, layout.slot_at,
+            order.height, order.low_size, order.high_size,
+            b * BLOCK, min((b + 1) * BLOCK, layout.width)))
 
     cdef inline double least(self, const double* row, idx b, idx floor) noexcept nogil:
         """The minimum of a block, over the live slots above `floor`."""

@@ -2,7 +2,8 @@
 
 cdef enum:
     FEWEST_DEAD = 64  # narrowing the rows by less than this is not worth a pass over them
-    DEAD_SHARE = 5  # rows are narrowed once 1 / DEAD_SHARE of the columns are dead, or sooner
+    DEAD_SHARE = 5  # rows are narrowed once 1 / DEAD_SHARE of the columns are dead
+    DEAD_SHARE_IF_CROWDED = 25
 
 
 cdef inline idx row_stride(idx width) noexcept nogil:
@@ -41,7 +42,8 @@ cdef class RowPool:
     cdef slot_t* owner  # by row: a slot, or NOBODY
     cdef slot_t* row_of  # by slot: a row, or NOBODY
     cdef slot_t* free  # a stack, so that the row in the cache is the one used again
-    cdef idx free_count, rows, crowd
+    cdef idx free_count, rows
+    cdef idx allowance  # in doubles: half the condensed matrix
     # The repacking in hand.
     cdef const slot_t* kept
     cdef slot_t* origin
@@ -53,9 +55,13 @@ cdef class RowPool:
     cdef inline bint holds(self, idx slot) noexcept nogil:
         return self.row_of[slot] != NOBODY
 
-    cdef inline bint is_crowded(self) noexcept nogil:
-        """Whether the rows in use are near half the size of the condensed matrix."""
-        return (self.rows - self.free_count) * self.stride > self.crowd
+    cdef inline bint is_crowded(self, idx percent) noexcept nogil:
+        """Whether the rows in use take this share of the memory that they should stay within."""
+        return (self.rows - self.free_count) * self.stride * 100 > self.allowance * percent
+
+    cdef inline bint should_narrow(self, idx width, idx dead) noexcept nogil:
+        return dead >= FEWEST_DEAD and dead * (
+            DEAD_SHARE_IF_CROWDED if self.is_crowded(90) else DEAD_SHARE) >= width
 
     cdef inline void acquire(self, idx slot) noexcept nogil:
         cdef idx row = self.rows
@@ -108,7 +114,7 @@ cdef class RowPool:
 
 cdef RowPool new_row_pool(Job job, idx n, idx spare):
     cdef RowPool pool = RowPool.__new__(RowPool)
-    pool.job, pool.stride, pool.crowd = job, row_stride(n), max(19 * n * n // 100, 1 << 21)
+    pool.job, pool.stride, pool.allowance = job, row_stride(n), max(n * n // 4, 1 << 23)
     pool.row_of = job.slots(4 * n, NOBODY)
     pool.owner, pool.free, pool.origin = pool.row_of + n, pool.row_of + 2 * n, pool.row_of + 3 * n
     pool.memory = <double*>job.take(pool_doubles(n, spare), sizeof(double))

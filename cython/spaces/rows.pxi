@@ -78,9 +78,8 @@ cdef class Rows(Space):
     cdef int narrow_if_due(self) except -1 nogil:
         cdef Layout* layout = &self.sweep.layout
         cdef slot_t* kept = <slot_t*>self.shortlists.items
-        cdef idx c, width = 0, dead = layout.width - self.forest.live()
-        if dead < FEWEST_DEAD or dead * DEAD_SHARE * (1 + 2 * self.pool.is_crowded()) < (
-                layout.width):
+        cdef idx c, width = 0
+        if not self.pool.should_narrow(layout.width, layout.width - self.forest.live()):
             return 0
         for c in range(layout.width):
             if layout.slot_at[c] >= 0:
@@ -103,7 +102,7 @@ cdef class Rows(Space):
         self.states[last].held_at = self.states[slot].held_at
 
     cdef inline idx most_holders(self) noexcept nogil:
-        return min(self.spare, 8 * BATCH) if self.pool.is_crowded() else self.spare
+        return min(self.spare, 8 * BATCH) if self.pool.is_crowded(76) else self.spare
 
     cdef inline void make_room(self, idx x, idx y) noexcept nogil:
         cdef idx victim

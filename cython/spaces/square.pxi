@@ -2,7 +2,7 @@
 # column is ever written: a row catches up by reading its column from the rows born since.
 
 cdef enum:
-    MOST_POINTS_FOR_SQUARE = 3500
+    MOST_POINTS_FOR_SQUARE = 2600
     MIRRORED_ROWS = 16  # a whole number of panels, and two cache lines of each row below
     UNSORTED = -1  # in place of a time: the row's columns are still in the source's order
 
@@ -114,19 +114,14 @@ cdef class Square(Space):
     cdef int merge(self, idx x, idx y, double height) except -1 nogil:
         cdef const double* other = self.row(x)
         cdef double* row = self.row(y)
-        cdef const double* sizes = self.sizes
-        cdef vec c = splat(height), nx = splat(sizes[x]), ny = splat(sizes[y])
-        cdef Method method = self.method
-        cdef idx k = self.start & -LANES, width = self.width
-        while k < width:
-            store(row + k, updated(method, load(other + k), load(row + k), c, nx, ny,
-                                   load(sizes + k)))
-            k += LANES
+        cdef idx k
+        update_row(self.method, Update(row, other, self.sizes, NULL, height, self.sizes[x],
+                                       self.sizes[y], self.start & -LANES, self.width))
         self.retire(x)
         self.retire(y)
         self.last_union += 1
         self.unions[self.last_union] = Union(row, self.forest.count, y)
-        self.sizes[y] += sizes[x]
+        self.sizes[y] += self.sizes[x]
         self.veil[x] = INFINITY
         self.forest.join(x, y, height)
         self.since[y] = self.forest.count
@@ -136,7 +131,7 @@ cdef class Square(Space):
         for k in range(self.forest.n if self.saw_negative else 0):
             if self.forest.size[k]:
                 refuse_nan_height(row[k])
-        return self.job.tick(width)
+        return self.job.tick(self.width)
 
     cdef inline void retire(self, idx slot) noexcept nogil:
         if self.forest.size[slot] > 1:
