@@ -9,6 +9,14 @@ cdef inline const slot_t* slots_of(array) except? NULL:
     return NULL if array is None else <slot_t*>address_of(array)
 
 
+def row_bytes(idx n, idx features):
+    """The most memory that rows_linkage() takes for n points; `features` is 0 if given."""
+    cdef idx rows = pool_doubles(n, spare_rows(n, features > 0))
+    if suits_square(n, features):
+        rows = round_up(n, LANES) * square_stride(n)
+    return 8 * (rows + n * (2 * features + 32))
+
+
 cpdef rows_linkage(Distances source, str method, Referee referee, order=None, labels=None):
     """Any method but single, from distance rows.
 
@@ -17,7 +25,7 @@ cpdef rows_linkage(Distances source, str method, Referee referee, order=None, la
     cdef Method rule = METHODS[method]
     cdef Forest forest = new_forest(source.job, source.n)
     cdef Space rows
-    if source.n <= MOST_POINTS_FOR_SQUARE:
+    if suits_square(source.n, source.depth - 1):
         rows = new_square(source, forest, referee, rule, slots_of(order))
     else:
         rows = new_rows(source, forest, referee, rule, slots_of(order))

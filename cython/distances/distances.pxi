@@ -65,7 +65,7 @@ cdef class Distances:
             self.pack(columns.panels + (k & -PANEL) * self.depth + (k & PANEL - 1), point)
 
     cdef inline Columns part(self, const Columns* columns, idx start, idx stop) noexcept nogil:
-        """Columns `start`, a multiple of PANEL, up to `stop`."""
+        """Columns `start` up to `stop`. If there are panels, `start` must begin one."""
         cdef Columns some = columns[0]
         some.ids, some.count = some.ids + start, min(stop, some.count) - start
         if some.consecutive and some.count > 0:

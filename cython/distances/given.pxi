@@ -68,9 +68,12 @@ cdef class Given(Distances):
 
     cdef void expect(self, idx i, const Columns* columns) noexcept nogil:
         cdef Line line = self.line(i, columns)
-        cdef idx k
-        for k in range(columns.count if self.view.len > CACHED_BYTES else 0):
+        cdef idx k = 0, step = 1
+        if columns.consecutive and line.offsets == self.column_start and 0 < self.step <= 16:
+            step = CACHE_LINE // self.step
+        while k < columns.count and self.view.len > CACHED_BYTES:
             prefetch(address_on(line, k))
+            k += step
 
     cdef bint scatter(self, idx i, const Columns* columns, const slot_t* places, double* out,
                       const Columns* following) noexcept nogil:

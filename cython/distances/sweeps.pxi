@@ -3,7 +3,7 @@
 cdef enum:
     STRIP = 64  # rows that share a block of packed columns while it is in the cache
     PACKED_BYTES = 1 << 17  # of columns at a time: they stay in L2 beside the strip's rows
-    STREAMED = 1024  # given distances are read in runs this long, for the hardware prefetcher
+    STREAMED = 512  # given distances in a run: about as many cache lines as can be on their way
 
 
 cdef class Sweep:
@@ -18,36 +18,52 @@ cdef class Sweep:
     cdef void cover(self, const slot_t* rows, idx top, idx bottom, idx left, idx right,
                     bint upper, int thread) noexcept nogil:
         """Rows top:bottom against columns left:right; only column > row if `upper`."""
+        if self.source.depth:
+            self.cover_in_tiles(rows, top, bottom, left, right, upper, thread)
+        else:
+            self.cover_by_rows(rows, top, bottom, left, right, upper, thread)
+
+    @cython.final
+    cdef void cover_by_rows(self, const slot_t* rows, idx top, idx bottom, idx left, idx right,
+                            bint upper, int thread) noexcept nogil:
+        """The order of given distances. Each run is on its way while the one before is consumed."""
+        cdef double out[STREAMED + PANEL]
+        cdef idx row = top, first = max(left, top + 1) if upper else left
+        cdef idx count, next_row, next_first
+        cdef Columns some = self.source.part(&self.columns, first, min(first + STREAMED, right))
+        while row < bottom and some.count > 0 and not self.source.job.halted(thread, 0):
+            self.source.block(rows + row, 1, &some, out, 0, thread)
+            count, next_row, next_first = some.count, row, first + STREAMED
+            if next_first >= right:
+                next_row, next_first = row + 1, max(left, row + 2) if upper else left
+            some = self.source.part(&self.columns, next_first, min(next_first + STREAMED, right))
+            if next_row < bottom and some.count > 0:
+                self.source.expect(rows[next_row], &some)
+            self.consume(row, first, count, out)
+            row, first = next_row, next_first
+
+    @cython.final
+    cdef void cover_in_tiles(self, const slot_t* rows, idx top, idx bottom, idx left, idx right,
+                             bint upper, int thread) noexcept nogil:
         cdef double out[BATCH * (BLOCK + PANEL)]
-        cdef idx depth = self.source.depth
-        cdef idx batch = BATCH if depth else 1, stride = BLOCK + PANEL if depth else 0
-        cdef idx run = STREAMED if not depth else max(
-            <idx>PANEL, min(<idx>BLOCK, PACKED_BYTES // (8 * depth) & -PANEL))
-        cdef idx row, r, first, skip, count, start
+        cdef idx run = max(<idx>PANEL,
+                           min(<idx>BLOCK, PACKED_BYTES // (8 * self.source.depth) & -PANEL))
+        cdef idx row, r, first, skip, count, start = max(left, top + 1 & -PANEL) if upper else left
         cdef Columns some
-        if not depth and upper:
-            # Whole rows, one after another, are the order of a condensed array.
-            while bottom - top > 1:
-                self.cover(rows, top, top + 1, left, right, upper, thread)
-                top += 1
-        start = max(left, top + 1 & -PANEL) if upper else left
         while start < right and not self.source.job.halted(thread, 0):
             row = top
             while row < bottom:
-                count = min(batch, bottom - row)
+                count = min(<idx>BATCH, bottom - row)
                 first = max(start, row + 1 & -PANEL) if upper else start
                 some = self.source.part(&self.columns, first, min(start + run, right))
                 if some.count <= 0:
                     break
-                if upper and not depth and first <= row:  # those entries lie in other rows
-                    some.ids, some.count = some.ids + row + 1 - first, some.count - row - 1 + first
-                    first = row + 1
-                self.source.block(rows + row, count, &some, out, stride, thread)
+                self.source.block(rows + row, count, &some, out, BLOCK + PANEL, thread)
                 for r in range(count):
                     skip = max(0, row + r + 1 - first) if upper else 0
                     if skip < some.count:
                         self.consume(row + r, first + skip, some.count - skip,
-                                     out + r * stride + skip)
+                                     out + r * (BLOCK + PANEL) + skip)
                 row += count
             start += run
 

@@ -29,11 +29,6 @@ cdef idx pool_doubles(idx n, idx spare) noexcept:
     return min((n + 1) * row_stride(n), (live + spare // 2) * row_stride(width))
 
 
-def row_bytes(idx n, idx features):
-    """The most memory that rows_linkage() takes for n points; `features` is 0 if given."""
-    return 8 * (pool_doubles(n, spare_rows(n, features > 0)) + n * (2 * features + 32))
-
-
 @cython.final
 cdef class RowPool:
     cdef Job job
