@@ -8,16 +8,16 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist, squareform
 
-from agglo import _distance_ranks, linkage
+from agglo import linkage
 from agglo._inputs import read_input
 from agglo._simd import kernels
 
 METHODS = ["single", "complete", "average", "weighted", "ward", "centroid", "median"]
 
 
-def ranked(y, workers=1):
+def ranked(y, workers=1, **limits):
     with kernels.Job(workers) as job:
-        return _distance_ranks.rank_by_distances(read_input(y, "precomputed", {}).open(job))
+        return kernels.rank_by_distances(read_input(y, "precomputed", {}).open(job), **limits)
 
 
 def numbered(keys):
@@ -83,17 +83,16 @@ SAMPLES = dict(samples())
 
 
 @pytest.fixture(params=["usual", "scarce"])
-def memory(request, monkeypatch):
+def memory(request):
     """With room for two rows only, every class goes through the quicksort."""
-    if request.param == "scarce":
-        monkeypatch.setattr(_distance_ranks, "_MOST_HELD", 1)
+    return {"most_held": 1} if request.param == "scarce" else {}
 
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_ranks_follow_sorted_rows_then_refinement_then_input_order(name, memory):
     D = SAMPLES[name]
     first, stable = naive_ranks(D)
-    order = ranked(squareform(D))
+    order = ranked(squareform(D), **memory)
     assert order.dtype == np.int32
     assert sorted(order) == list(range(len(D)))
     assert (np.diff(first[order]) >= 0).all()
@@ -112,7 +111,7 @@ def test_order_unit_and_rounding_noise_decide_nothing(name, memory):
         p = rng.permutation(len(D))
         y = scale * squareform(D[np.ix_(p, p)])
         y *= 1 + noise * rng.uniform(-1, 1, len(y))
-        assert_array_equal(stable[p[ranked(y)]], expected)
+        assert_array_equal(stable[p[ranked(y, **memory)]], expected)
 
 
 @pytest.mark.parametrize("name", ["continuous", "repeats", "integers", "lattice", "tree"])
@@ -129,9 +128,9 @@ def test_ladders_around_the_tolerance_end_in_one_order_for_any_workers(memory):
     rng = np.random.default_rng(2)
     for step in (0.3e-10, 0.9e-10, 1.1e-10):
         y = 1 + step * rng.integers(0, 30, 200 * 199 // 2)
-        order = ranked(y)
+        order = ranked(y, **memory)
         assert sorted(order) == list(range(200))
-        assert_array_equal(ranked(y, 3), order)
+        assert_array_equal(ranked(y, 3, **memory), order)
 
 
 @pytest.mark.parametrize("method", METHODS)

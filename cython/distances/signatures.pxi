@@ -1,156 +1,206 @@
-# What a point's distances say about it whatever the order of the points. agglo._distance_ranks
-# ranks by these signatures, the cheapest first.
+# What a point's distances say about it whatever the order of the points. Each lane of a vector
+# holds the row of one point, so rows are counted and sorted with nothing but minima and maxima.
 
 cdef enum:
+    RUNS = 10  # each costs a scan of the row; ten tell apart nearly all rows of integer data
     ROWS_TOGETHER = 64  # neighbouring rows share the cache lines of a condensed array's columns
-    TURNED = 32  # columns transposed at a time, in 16 KB of L1
+    TURNED = 256  # entries of each row that are transposed at a time, in 16 KB of L1
+
+cdef enum Signature:
+    # The RUNS least distinct distances, each followed by the number of larger ones, and zeros if
+    # those run out. They compare as the start of the sorted rows does.
+    FIRST_RUNS
+    SORTED_ROW  # the sorted distances to each group of columns in turn
+    SORTED_HASH  # equal where the sorted rows are exactly equal, and found without sorting
+    # Two keys that order the sorted row as far as its first difference from a pivot does: that
+    # entry's distance from the end, negative if it is the smaller, and its value. Zeros if none.
+    DEPARTURE
 
 
-cdef inline uint64_t folded(double distance) noexcept nogil:
-    """The bits, one to one, mixed downwards: those of a round number end in many zeros."""
-    cdef uint64_t bits
-    distance += 0.0  # -0 becomes 0
-    memcpy(&bits, &distance, sizeof(bits))
-    return bits ^ (bits >> 32) ^ (bits >> 48)
+cdef inline void exchange(double* low, double* high) noexcept nogil:
+    cdef vec a = load(low), b = load(high)
+    store(low, vmin(a, b))
+    store(high, vmax(a, b))
+
+
+cdef void sort_lanes(Job job, double* vectors, idx count, int thread) noexcept nogil:
+    """Sort each lane with Batcher's (1968) bitonic network, as if padded with infinities."""
+    cdef idx first, k, gap, half = 1
+    while half < count and not job.halted(thread, 4 * count):
+        first = half
+        while first < count:
+            for k in range(min(half, count - first)):
+                exchange(vectors + (first - 1 - k) * LANES, vectors + (first + k) * LANES)
+            first += 2 * half
+        gap = half // 2
+        while gap:
+            first = gap
+            while first < count:
+                for k in range(first, min(first + gap, count)):
+                    exchange(vectors + (k - gap) * LANES, vectors + k * LANES)
+                first += 2 * gap
+            gap //= 2
+        half *= 2
+
+
+cdef inline void scan_beyond(vec distances, vec limit, vec* least, vec* count) noexcept nogil:
+    least[0] = where_less(limit, distances, vmin(distances, least[0]), least[0])
+    count[0] = where_less(limit, distances, count[0] + splat(1), count[0])
+
+
+cdef void count_runs(const double* vectors, idx count, double* out) noexcept nogil:
+    """FIRST_RUNS, as 2 * RUNS vectors."""
+    cdef vec least[4]
+    cdef vec beyond[4]
+    cdef vec value, limit = splat(-INFINITY), far = splat(INFINITY), zero = splat(0)
+    cdef idx run, j, k
+    memset(out, 0, 2 * RUNS * sizeof(vec))
+    for run in range(RUNS + 1):
+        for j in range(4):
+            least[j], beyond[j] = far, zero
+        for k in range(count // 4):
+            for j in range(4):
+                scan_beyond(load(vectors + (4 * k + j) * LANES), limit, &least[j], &beyond[j])
+        for k in range(count & -4, count):
+            scan_beyond(load(vectors + k * LANES), limit, &least[0], &beyond[0])
+        value = vmin(vmin(least[0], least[1]), vmin(least[2], least[3]))
+        if run:
+            store(out + (2 * run - 1) * LANES, beyond[0] + beyond[1] + (beyond[2] + beyond[3]))
+        if run == RUNS or lanes_upto(far, value) == (1 << LANES) - 1:
+            break
+        store(out + 2 * run * LANES, where_less(value, far, value, zero))
+        limit = value + splat(RELATIVE_TOLERANCE) * vabs(value)
 
 
 @cython.final
-cdef class Sketch(NearestFew):
-    """Also hashes each row, as the sum of its entries times a random weight for each column."""
-    cdef uint64_t* hashes
-    cdef uint64_t* weights
-
-    cdef void consume(self, idx row, idx first, idx count, double* distances) noexcept nogil:
-        cdef const uint64_t* weights = self.weights + first
-        cdef uint64_t* hashes = self.hashes + first
-        cdef uint64_t bits, total = 0, weight = self.weights[row]
-        cdef idx k
-        for k in range(count):
-            bits = folded(distances[k])
-            total += bits * weights[k]
-            hashes[k] += bits * weight
-        self.hashes[row] += total
-        NearestFew.consume(self, row, first, count, distances)
-
-
-def sketch_points(Distances source, idx length):
-    """From one pass: each point's `length` < n least distances, ascending, and a hash of its row.
-
-    The least distance stands in for the diagonal. So points that are nearest to each other, and
-    equally far from every other point, have one hash.
-    """
-    cdef Job job = source.job
-    cdef idx k, n = source.n, mark = job.mark()
-    cdef Sketch sketch = Sketch.__new__(Sketch)
-    least, hashes = new_array((n, length)), new_array(n, "u8")
-    sketch.hashes = <uint64_t*>address_of(hashes)
-    sketch.weights = <uint64_t*>job.take(n, sizeof(uint64_t))
-    for k in range(n):
-        sketch.hashes[k], sketch.weights[k] = 0, scramble(scramble(k + 1)) | 1
-    job.stage(0.1)
-    sketch.fill_lists(source, length)
-    job.stage(1)
-    memcpy(address_of(least), sketch.lists.keys, n * length * sizeof(double))
-    for k in range(n):
-        sketch.hashes[k] += folded(sketch.lists.keys[k * length]) * sketch.weights[k]
-    job.release(mark)
-    return least, hashes
-
-
-@cython.final
-cdef class RunCounter:
+cdef class Signer:
+    """Reads the rows of chosen points, and writes a signature for each."""
     cdef Distances source
-    cdef Columns points, everyone
+    cdef Columns points, columns  # both ascending
+    cdef slot_t* position  # by column: its place in a row, where the groups follow one another
+    cdef slot_t* group_ends
+    cdef idx groups
     cdef double* rows  # `together` for each thread
+    cdef idx together
+    cdef Signature kind
     cdef double* out
-    cdef idx runs, together, stride
-    cdef double rtol
+    cdef const double* pivot
+
+    cdef int sign(self, Signature kind, slot_t* points, idx count, void* out) except -1 nogil:
+        self.kind, self.out, self.points = kind, <double*>out, ascending(points, count)
+        return self.source.job.each(<Work>Signer.strip, <void*>self, ceil_div(count, self.together),
+                                    min(count, self.together) * self.columns.count)
 
     cdef void strip(self, idx strip, int thread) noexcept nogil:
-        cdef idx k, r, n = self.source.n, top = strip * self.together
+        cdef idx k, vector, top = strip * self.together, width = self.columns.count
         cdef idx height = min(self.together, self.points.count - top)
-        cdef double* rows = self.rows + thread * self.together * self.stride
-        cdef double tile[TURNED * ROWS_TOGETHER]
-        cdef Columns points = self.source.part(&self.points, top, top + height)
-        points.consecutive = points.ids[height - 1] - points.ids[0] == height - 1
-        # Left of the diagonal, the entries lie side by side in the other points' rows.
-        cdef idx left = 0
-        while left + TURNED <= points.ids[0]:
-            self.source.block(self.everyone.ids + left, TURNED, &points, tile, ROWS_TOGETHER,
-                              thread)
-            for r in range(height):
-                for k in range(TURNED):
-                    rows[r * self.stride + left + k] = tile[k * ROWS_TOGETHER + r]
+        cdef double* rows = self.rows + thread * self.together * self.source.n
+        cdef Columns points = ascending(self.points.ids + top, height)
+        cdef idx left = self.read_left(&points, rows, thread)
+        for vector in range(ceil_div(height, LANES)):
+            k = vector * LANES
+            self.read_right(points.ids + k, min(<idx>LANES, height - k), left, rows + k * width,
+                            thread)
+            if not self.source.job.halted(thread, RUNS * width):
+                self.write(rows + k * width, top + k, min(<idx>LANES, height - k), thread)
+
+    cdef inline idx read_left(self, const Columns* points, double* rows,
+                              int thread) noexcept nogil:
+        """Left of the diagonal, the entries lie side by side in the other points' rows."""
+        cdef double line[ROWS_TOGETHER + PANEL]
+        cdef idx k, vector, left = 0, width = self.columns.count
+        if points.count < PANEL:
+            return 0
+        memset(line, 0, sizeof(line))
+        while left < width and self.columns.ids[left] < points.lowest:
+            if left + 8 < width and self.columns.ids[left + 8] < points.lowest:
+                self.source.expect(self.columns.ids[left + 8], points)
+            self.source.block(self.columns.ids + left, 1, points, line, 0, thread)
+            for vector in range(ceil_div(points.count, LANES)):
+                k = vector * LANES
+                store(rows + k * width + self.position[left] * LANES, load(line + k))
+            left += 1
+        return left
+
+    cdef inline void read_right(self, const slot_t* points, idx count, idx left, double* vectors,
+                                int thread) noexcept nogil:
+        cdef double tile[LANES * (TURNED + PANEL)]
+        cdef double* target
+        cdef idx k, lane
+        cdef Columns some
+        while left < self.columns.count:
+            some = ascending(self.columns.ids + left, min(<idx>TURNED, self.columns.count - left))
+            self.source.block(points, count, &some, tile, TURNED + PANEL, thread)
+            for lane in range(count, LANES):
+                memcpy(tile + lane * (TURNED + PANEL), tile, some.count * sizeof(double))
+            for k in range(some.count):
+                target = vectors + self.position[left + k] * LANES
+                for lane in range(LANES):
+                    target[lane] = tile[lane * (TURNED + PANEL) + k]
             left += TURNED
-        cdef Columns rest = self.source.part(&self.everyone, left, n)
-        for r in range(height):
-            self.source.block(points.ids + r, 1, &rest, rows + r * self.stride + left, 0, thread)
-            for k in range(n, round_up(n, PANEL)):
-                rows[r * self.stride + k] = INFINITY
-            self.count_row(rows + r * self.stride, self.out + 2 * self.runs * (top + r))
 
-    cdef void count_row(self, double* row, double* out) noexcept nogil:
-        cdef idx run, k, n = self.source.n
-        cdef double value = least_in(row, n)
-        cdef double lanes[LANES]
-        cdef vec a, b, limit, low, other, beyond
-        cdef vec zero = splat(0), one = splat(1), far = splat(INFINITY)
-        memset(out, 0, 2 * self.runs * sizeof(double))
-        for run in range(self.runs):
-            if value == INFINITY:
-                break
-            limit, low, other, beyond = splat(value + self.rtol * fabs(value)), far, far, zero
-            k = 0
-            while k < n:
-                a, b = load(row + k), load(row + k + LANES)
-                low = vmin(where_less(limit, a, a, far), low)
-                other = vmin(where_less(limit, b, b, far), other)
-                beyond = beyond + (where_less(limit, a, one, zero)
-                                   + where_less(limit, b, one, zero))
-                k += PANEL
-            store(lanes, beyond)
-            out[2 * run], out[2 * run + 1] = value, n - k
-            for k in range(LANES):
-                out[2 * run + 1] += lanes[k]
-            value = least_lane(vmin(low, other))
+    cdef void write(self, double* vectors, idx first, idx count, int thread) noexcept nogil:
+        cdef double runs[2 * RUNS * LANES]
+        cdef idx k, lane, start = 0, width = self.columns.count
+        if self.kind == SORTED_HASH:
+            self.hash_groups(vectors, <uint64_t*>self.out + first, count)
+            return
+        if self.kind == FIRST_RUNS:
+            count_runs(vectors, width, runs)
+            vectors, width = runs, 2 * RUNS
+        else:
+            for k in range(self.groups):
+                sort_lanes(self.source.job, vectors + start * LANES, self.group_ends[k] - start,
+                           thread)
+                start = self.group_ends[k]
+        for lane in range(count):
+            if self.kind == DEPARTURE:
+                self.depart(vectors + lane, self.out + 2 * (first + lane))
+            else:
+                for k in range(width):
+                    self.out[(first + lane) * width + k] = vectors[k * LANES + lane]
+
+    cdef inline void hash_groups(self, const double* vectors, uint64_t* out,
+                                 idx count) noexcept nogil:
+        cdef uint64_t totals[8 * LANES]  # enough for the compiler to see a loop worth vectors
+        cdef idx group, k, size, start = 0
+        cdef uint64_t salt
+        memset(totals, 0, sizeof(totals))
+        for group in range(self.groups):
+            salt = scramble(group + 1)
+            while start < self.group_ends[group]:
+                size = min(8, self.group_ends[group] - start)
+                for k in range(size * LANES):
+                    totals[k] += scramble(folded(vectors[start * LANES + k]) + salt)
+                start += size
+        for k in range(LANES, 8 * LANES):
+            totals[k % LANES] += totals[k]
+        memcpy(out, totals, count * sizeof(uint64_t))
+
+    cdef inline void depart(self, const double* lane, double* out) noexcept nogil:
+        cdef idx k, width = self.columns.count
+        out[0] = out[1] = 0
+        for k in range(width):
+            if fabs(lane[k * LANES] - self.pivot[k]) > RELATIVE_TOLERANCE * fabs(self.pivot[k]):
+                out[0] = k - width if lane[k * LANES] < self.pivot[k] else width - k
+                out[1] = lane[k * LANES]
+                return
 
 
-def first_runs(Distances source, const slot_t[::1] points, idx runs, double rtol):
-    """Keys for the ascending `points` that compare as the start of their sorted rows does.
+cdef inline Columns ascending(slot_t* ids, idx count) noexcept nogil:
+    return Columns(ids, NULL, count, ids[0], ids[count - 1], -1,
+                   ids[count - 1] - ids[0] == count - 1)
 
-    They are the `runs` least distinct distances, each followed by the number of larger ones, and
-    zeros if those run out.
-    """
+
+cdef Signer new_signer(Distances source, idx most_points):
+    """At first the columns are all the points, in one group."""
     cdef Job job = source.job
-    cdef idx mark = job.mark(), count = points.shape[0]
-    cdef RunCounter counter = RunCounter.__new__(RunCounter)
-    keys = new_array((count, 2 * runs))
-    counter.source, counter.everyone = source, source.columns_of(NULL, source.n)
-    counter.points, counter.runs, counter.rtol = source.columns_of(&points[0], count), runs, rtol
-    counter.out, counter.stride = <double*>address_of(keys), round_up(source.n, 16) + 8
-    # However many threads there are, their rows take about an eighth of the condensed size.
-    cdef idx together = min(<idx>ROWS_TOGETHER, round_up(source.n // (16 * job.workers) + 1, 16))
-    counter.together = together
-    counter.rows = <double*>job.take(job.workers * together * counter.stride, sizeof(double))
-    with nogil:
-        job.each(<Work>RunCounter.strip, <void*>counter, ceil_div(count, together),
-                 together * source.n)
-    job.release(mark)
-    return keys
-
-
-def departures(const double[:, ::1] rows, const double[::1] pivot, double rtol):
-    """Two keys for each row that order it as far as its first difference from `pivot` does: that
-    entry's distance from the end, negative if it is the smaller, and its value. Zeros if none."""
-    cdef idx r, k, width = pivot.shape[0]
-    keys = new_array((rows.shape[0], 2))
-    cdef double[:, ::1] out = keys
-    with nogil:
-        for r in range(rows.shape[0]):
-            out[r, 0] = out[r, 1] = 0
-            for k in range(width):
-                if fabs(rows[r, k] - pivot[k]) > rtol * fabs(pivot[k]):
-                    out[r, 0] = k - width if rows[r, k] < pivot[k] else width - k
-                    out[r, 1] = rows[r, k]
-                    break
-    return keys
+    cdef idx n = source.n
+    cdef Signer signer = Signer.__new__(Signer)
+    signer.source, signer.columns = source, ascending(job.slots(n, 0, 1), n)
+    signer.position, signer.group_ends, signer.groups = job.slots(n, 0, 1), job.slots(n, n), 1
+    # However many threads there are, their rows take about 3% of the condensed size.
+    signer.together = round_up(
+        min(<idx>ROWS_TOGETHER, n // (64 * job.workers) + 1, most_points), LANES)
+    signer.rows = <double*>job.take(job.workers * signer.together * n, sizeof(double))
+    return signer

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Floats, Slots, in_true_unit
-from ._distance_ranks import rank_by_distances
 from ._from_points import from_points
 from ._given import GivenDistances
 from ._inputs import Source
@@ -68,7 +67,7 @@ def _from_distances(job: kernels.Job, given: GivenDistances, request: Request) -
         # Where the triangles differ by noise, the order of the rows must not choose between them.
         given = replace(given, layout="mean")
     source, referee = given.open(job), referee_for(given, request)
-    order = rank_by_distances(source) if request.canonical else None
+    order = kernels.rank_by_distances(source) if request.canonical else None
     if request.method != "single":
         return kernels.rows_linkage(source, request.method, referee, order, order)
     ranks = None if order is None else np.argsort(order).astype(np.int32)
