@@ -90,22 +90,28 @@ cdef class NearestFew(Sweep):
     cdef idx blocks, block_size, turn
 
     cdef void consume(self, idx row, idx first, idx count, double* distances) noexcept nogil:
-        cdef const double* bounds = self.lists.bounds
-        cdef idx j, k = 0
-        cdef unsigned beyond, everyone = (1 << LANES) - 1
-        cdef vec own = splat(bounds[row])
-        while k < count:
-            beyond = lanes_upto(vmax(own, load(bounds + first + k)), load(distances + k))
-            if beyond != everyone:
-                beyond ^= everyone
-                while beyond:
-                    j = k + lowest_bit(beyond)
-                    beyond &= beyond - 1
-                    if j < count:
-                        self.lists.insert(row, first + j, distances[j])
-                        self.lists.insert(first + j, row, distances[j])
-                own = splat(bounds[row])
-            k += LANES
+        # Hits are gathered into a word first: a branch on each would often be mispredicted.
+        cdef const double* bounds = self.lists.bounds + first
+        cdef idx j, k, some, start = 0
+        cdef uint64_t for_row, for_columns, everyone = (1 << LANES) - 1
+        cdef vec own, run
+        while start < count:
+            own, some = splat(self.lists.bounds[row]), min(64, count - start)
+            for_row = for_columns = k = 0
+            while k < some:
+                run = load(distances + start + k)
+                for_row |= (lanes_upto(own, run) ^ everyone) << k
+                for_columns |= (lanes_upto(load(bounds + start + k), run) ^ everyone) << k
+                k += LANES
+            for_row &= ~0ULL >> 64 - some
+            for_columns &= ~0ULL >> 64 - some
+            while for_columns:
+                j, for_columns = start + lowest_bit(for_columns), for_columns & for_columns - 1
+                self.lists.insert(first + j, row, distances[j])
+            while for_row:
+                j, for_row = start + lowest_bit(for_row), for_row & for_row - 1
+                self.lists.insert(row, first + j, distances[j])
+            start += 64
 
     cdef void play(self, idx match, int thread) noexcept nogil:
         cdef idx a, b, size = self.block_size, n = self.source.n
