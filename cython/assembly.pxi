@@ -39,22 +39,32 @@ cpdef rows_linkage(Distances source, str method, Referee referee, order=None, la
 
 
 def summary_linkage(Computed source, str method, Referee referee, Twins twins, labels=None,
-                    double budget=INFINITY, screening=None, Remote remote=None):
+                    double budget=INFINITY, screening=None, Remote remote=None,
+                    bint hopeful=False):
     """Any method but single, in O(n d) memory.
 
     With `screening`, (origin, largest) as for Screen.attach(), the search is by products, and
     otherwise by boxes. `referee` gives the tolerance, which under SciPy's ties must cover all
-    rounding. Centroid and median by products raise TieMet if SciPy's choice is ever in doubt,
-    and so does any method whose replays cost more than the `budget`.
+    rounding. If replays cost more than the `budget`, it raises TieMet. So do `hopeful` centroid
+    and median linkage, which do without SciPy's heap, if its choice is ever in doubt.
     `remote` takes the large searches of rounds by products.
     """
     cdef Method rule = METHODS[method]
     cdef Job job = source.job
     cdef Forest forest = new_forest(job, source.n)
     cdef bint by_members = source.metric == EUCLIDEAN and not is_geometric(rule)
-    cdef bint by_heap = not (is_reducible(rule) or referee.canonical or screening)
+    cdef bint by_heap = not (is_reducible(rule) or referee.canonical or hopeful)
     cdef bint by_rounds = is_reducible(rule) and referee.canonical and not by_members
-    cdef SummarySpace space = Products() if screening else Members() if by_members else Boxes()
+    cdef ListScreen screen = ListScreen() if screening else None
+    cdef SummarySpace space
+    if screening and by_heap:
+        space = WatchedProducts()
+        (<WatchedProducts>space).screen = screen
+    elif screening:
+        space = Products()
+        (<Products>space).screen = screen
+    else:
+        space = Members() if by_members else Boxes()
     if not referee.canonical:
         # A maximum has no rounding to replay.
         referee = EXACTLY if rule == COMPLETE else Replay(forest, source, twins, rule, referee,
@@ -71,15 +81,13 @@ def summary_linkage(Computed source, str method, Referee referee, Twins twins, l
     elif is_reducible(rule):
         space.repeats = Repeats(job, twins, source.n)
     elif by_heap:
-        (<Boxes>space).twins, (<Boxes>space).watched = twins, True
+        space.twins = twins
     else:
         merge_in_heap_order(space, twins)
 
     if screening:
-        (<Products>space).screen = ListScreen()
-        (<Products>space).screen.attach(space.summaries, <double*>address_of(screening[0]),
-                                        screening[1])
-        (<Products>space).screen.remote = remote
+        screen.attach(space.summaries, <double*>address_of(screening[0]), screening[1])
+        screen.remote = remote
     space.build()
     if by_rounds:
         run_rounds(space)

@@ -8,6 +8,7 @@ cdef enum:
     FEWEST_FOR_ROWS = 12  # points in each cluster, to repay laying out the columns
     REPEATS_FOR_ROWS = 8  # with more pairs than this to each distinct one, the cache does better
     CROWD = 32  # tied candidates; ordinary ties have fewer
+    FEWEST_CACHED = 1 << 15  # pairs, half a megabyte; the heap asks for several a point
     AWAITS_HEIGHT = -1  # in place of `parts_done`
 
 cdef struct Frame:
@@ -69,7 +70,7 @@ cdef class Replay(Referee):
         self.forest, self.source, self.twins, self.method = forest, source, twins, method
         self.rtol, self.atol, self.noise = tolerances.rtol, tolerances.atol, tolerances.noise
         self.known, self.budget = forest.n, budget
-        self.cache = PairCache(job, forest.n)
+        self.cache = PairCache(job, max(forest.n, min(16 * forest.n, <idx>FEWEST_CACHED)))
         self.stack = <Frame*>job.take(forest.n + 1, sizeof(Frame))
         self.heights = job.doubles(forest.n, -1)
         self.origin = <slot_t*>job.take(2 * forest.n, sizeof(slot_t))

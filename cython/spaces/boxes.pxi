@@ -10,8 +10,6 @@ cdef class Boxes(SummarySpace):
     cdef double* centres
     cdef double* bounds  # by slot, for closer()
     cdef double rounding
-    cdef Twins twins  # only for the heap: a repeated point knows its nearest without a search
-    cdef bint watched
     # The batch in hand.
     cdef const slot_t* batch
     cdef Item* answers
@@ -23,9 +21,9 @@ cdef class Boxes(SummarySpace):
         self.tree = BoxTree.__new__(BoxTree)
         self.tree.centres, self.tree.by_share = self.centres, self.method == WARD
         self.tree.scale, self.rounding = 0.5 / self.summaries.share, 4 * DBL_EPSILON
-        if self.watched:
+        if self.twins is not None:
             self.tree.bounds = self.bounds = self.job.doubles(n, -1)
-        if self.watched or self.method == WARD or self.summaries.has_spread:
+        if self.bounds or self.method == WARD or self.summaries.has_spread:
             self.tree.traits = self.summaries.traits
         self.tree.allocate(self.job, n, self.summaries.features)
         with nogil:
@@ -81,19 +79,13 @@ cdef class Boxes(SummarySpace):
                 entry = take_nearest(&walk, limit)
 
     cdef int search(self, idx x, idx floor, Shortlist* shortlist, int _thread) except -1 nogil:
-        cdef idx twin = self.next_twin(x) if floor == x and self.twins is not None else NOBODY
+        cdef idx twin = self.next_twin(x) if self.twins is not None else NOBODY
         if twin != NOBODY:
             self.referee.offer(shortlist, twin, 0)
         else:
             self.prepare()
             self.gather(x, floor, shortlist)
         return 0
-
-    @cython.final
-    cdef idx next_twin(self, idx x) noexcept nogil:
-        """The next live slot whose point equals that of x. They all merge before anything else."""
-        cdef idx twin = self.twins.next[x]
-        return twin if twin == NOBODY else self.forest.find(twin)
 
     cdef int nearest_of_all(self, slot_t* slots, idx count, Item* found) except -1 nogil:
         cdef idx k, ordered = 0

@@ -314,3 +314,6 @@ cdef class Products(SummarySpace):
             if self.lists.slots[k] != NOBODY:
                 self.lists.insert(twin, self.lists.slots[k], self.lists.keys[k])
         self.listed_at[twin] = self.listed_at[point]
+
+
+include "watched_products.pxi"

@@ -178,11 +178,11 @@ cdef class Screen:
         cdef const float* rows[FEW_ROWS]
         cdef const float* mean
         cdef fvec sums[FEW_ROWS]
-        cdef float tops[FEW_ROWS]
+        cdef float products[FEW_ROWS]  # doubled
         cdef idx r, f, query, first, padded = self.padded
         cdef const slot_t* some
         cdef slot_t last[FEW_ROWS]
-        cdef float shares, limit
+        cdef float top, shares, limit
         for first in range(ceil_div(count, FEW_ROWS)):
             some = targets + first * FEW_ROWS
             if (first + 1) * FEW_ROWS > count:
@@ -202,12 +202,13 @@ cdef class Screen:
                         sums[r] = multiply_add(fload(mean + f * FLANES),
                                                fload(rows[r] + f * FLANES), sums[r])
                 for r in range(FEW_ROWS):
-                    tops[r] = self.norms[some[r]] + scratch.norms[query] - 2 * lane_sum(sums[r])
+                    products[r] = lane_sum(sums[r] + sums[r])
                 for r in range(FEW_ROWS):
+                    top = self.norms[some[r]] + scratch.norms[query] - products[r]
                     shares = self.shares[some[r]] + scratch.shares[query]
                     limit = max(scratch.limits[query], self.target_limit(some[r]))
-                    if tops[r] <= limit * shares and first * FEW_ROWS + r < count:
-                        self.hit(query, some[r], self.unit * (tops[r] / shares), thread)
+                    if top <= limit * shares and first * FEW_ROWS + r < count:
+                        self.hit(query, some[r], self.unit * (top / shares), thread)
         self.job.halted(thread, count * self.padded // 8)
 
     @cython.final

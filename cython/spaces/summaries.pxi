@@ -193,6 +193,7 @@ cdef class SummarySpace(Space):
     """What the searches over summaries share."""
     cdef Summaries summaries
     cdef Repeats repeats  # None if nothing is hidden
+    cdef Twins twins  # only under the heap: a repeated point knows its nearest without a search
 
     cdef int build(self) except -1:
         """Index the clusters that are alive."""
@@ -206,6 +207,12 @@ cdef class SummarySpace(Space):
         if self.repeats is None or self.forest.size[slot] > 1:
             return NOBODY
         return self.repeats.replace(slot)
+
+    @cython.final
+    cdef idx next_twin(self, idx x) noexcept nogil:
+        """The next live slot whose point equals that of x. They all merge before anything else."""
+        cdef idx twin = self.twins.next[x]
+        return twin if twin == NOBODY else self.forest.find(twin)
 
     cdef void join(self, idx x, idx y, double height) noexcept nogil:
         """Merge without touching the index."""

@@ -1,0 +1,221 @@
+# Centroid and median linkage at many features, where SciPy's heap decides ties. The heap must hear
+# of every bound that a union undercuts, so each union is screened against all live clusters.
+#
+# A slot's list covers the clusters above it that were alive when it last searched. Their keys hold
+# until they merge, so a search drops those that have, and adds the unions made since.
+
+cdef enum:
+    LISTED_ABOVE = 16
+    SLAB_VECTORS = 4
+    SLAB = SLAB_VECTORS * FLANES
+
+
+@cython.final
+cdef class Slabs:
+    """A screen's live means in the order of their slots, side by side, for one query at a time."""
+    cdef Screen screen
+    cdef slot_t* slots  # by column
+    cdef slot_t* column_of
+    cdef float* means  # feature by feature, a SLAB of columns at a time
+    cdef float* norms  # by column; NaN once dead
+    cdef float* limits  # by column: within which it is watched
+    cdef float* products  # by column, with the query
+    cdef idx count, query, first, parts
+
+    def __init__(self, Screen screen):
+        cdef Job job = screen.job
+        cdef idx n = screen.summaries.forest.n, room = round_up(n, SLAB)
+        self.screen, self.count = screen, n
+        self.slots, self.column_of = job.slots(n, 0, 1), job.slots(n)
+        self.means = <float*>job.doubles(room * screen.padded // 2, 0)
+        self.norms = <float*>job.doubles(room // 2, 0)
+        self.limits = <float*>job.doubles(room // 2, 0)
+        self.products = <float*>job.doubles(room // 2, 0)
+
+    cdef void write(self, idx slot) noexcept nogil:
+        cdef idx f, column = self.column_of[slot], padded = self.screen.padded
+        cdef float* lane = self.means + (column & -SLAB) * padded + (column & SLAB - 1)
+        cdef const float* mean = self.screen.means + slot * padded
+        for f in range(padded):
+            lane[f * SLAB] = mean[f]
+        self.norms[column] = self.screen.norms[slot]
+
+    cdef int close_gaps(self) except -1 nogil:
+        cdef idx column, slot, count = 0
+        for column in range(self.count):
+            slot = self.slots[column]
+            if self.screen.summaries.forest.size[slot]:
+                self.slots[count], self.column_of[slot] = slot, count
+                self.limits[count], count = self.limits[column], count + 1
+                self.write(slot)
+                self.screen.job.tick(self.screen.padded)
+        self.count = count
+        for column in range(count, round_up(count, SLAB)):
+            self.norms[column] = NAN
+        return 0
+
+    cdef int multiply(self, idx query, idx first) except -1 nogil:
+        """Fill `products`, from column `first` on."""
+        cdef idx cost = (self.count - first) * self.screen.padded // 32
+        self.query, self.first = query, first
+        self.parts = self.screen.job.workers if self.screen.job.shares(cost) else 1
+        self.screen.job.split(<Work>Slabs.multiply_part, <void*>self, self.parts)
+        return self.screen.job.tick(cost)
+
+    cdef void multiply_part(self, idx part, int _thread) noexcept nogil:
+        """Each thread always has the same slabs, which so stay in its cache."""
+        cdef idx f, k, padded = self.screen.padded, slab = self.first // SLAB
+        cdef const float* query = self.screen.means + self.query * padded
+        cdef const float* means
+        cdef fvec sums[SLAB_VECTORS]
+        slab += (part + self.parts - slab % self.parts) % self.parts
+        while slab * SLAB < self.count:
+            means = self.means + slab * SLAB * padded
+            for k in range(SLAB_VECTORS):
+                sums[k] = fsplat(0)
+            for f in range(self.screen.summaries.features):
+                for k in range(SLAB_VECTORS):
+                    sums[k] = multiply_add(fsplat(query[f]), fload(means + f * SLAB + k * FLANES),
+                                           sums[k])
+            for k in range(SLAB_VECTORS):
+                fstore(self.products + slab * SLAB + k * FLANES, sums[k])
+            slab += self.parts
+
+    cdef inline unsigned within(self, idx column, fvec limits, float* bounds) noexcept nogil:
+        """Which of a vector of columns may be within these limits of the query."""
+        cdef fvec top = multiply_add(fsplat(-2), fload(self.products + column),
+                                     fsplat(self.screen.norms[self.query])
+                                     + fload(self.norms + column))
+        fstore(bounds, top)
+        return flanes_upto(top, limits)
+
+    cdef idx list_within(self, idx first, idx stop, const float* limit, Item* found) noexcept nogil:
+        """The slots of these columns that may be within the limit, or their own if it is NULL."""
+        cdef float bounds[FLANES]
+        cdef idx k, column, count = 0
+        cdef unsigned lanes
+        for k in range(first // FLANES, ceil_div(stop, FLANES)):
+            lanes = self.within(k * FLANES, fsplat(limit[0]) if limit else fload(
+                self.limits + k * FLANES), bounds)
+            while lanes:
+                column, lanes = k * FLANES + lowest_bit(lanes), lanes & lanes - 1
+                if first <= column < stop:
+                    found[count].index, count = self.slots[column], count + 1
+        return count
+
+    cdef void list_above(self, Lists lists) noexcept nogil:
+        """Make the query's list."""
+        cdef float bounds[FLANES]
+        cdef float limit = INFINITY
+        cdef idx k, lane, first = self.column_of[self.query] + 1
+        cdef unsigned lanes
+        lists.clear(self.query, INFINITY)
+        for k in range(first // FLANES, ceil_div(self.count, FLANES)):
+            lanes = self.within(k * FLANES, fsplat(limit), bounds)
+            while lanes:
+                lane, lanes = lowest_bit(lanes), lanes & lanes - 1
+                if k * FLANES + lane >= first:
+                    lists.insert(self.query, self.slots[k * FLANES + lane],
+                                 self.screen.unit * bounds[lane])
+                    limit = self.screen.limit_for(lists.bounds[self.query])
+
+
+@cython.final
+cdef class WatchedProducts(SummarySpace):
+    cdef ListScreen screen
+    cdef Slabs slabs
+    cdef Lists lists
+    cdef slot_t* listed_at  # by slot: the number of merges that its list knows of
+    cdef Item* crowd
+    cdef idx multiplied  # the latest union, while the slabs still hold its products
+
+    cdef int build(self) except -1:
+        cdef idx n = self.forest.n
+        self.screen.make_lists(LISTED_ABOVE)
+        self.lists, self.listed_at = self.screen.lists, self.job.slots(n)
+        self.slabs, self.multiplied = Slabs(self.screen), NOBODY
+        self.crowd = <Item*>self.job.take(n, sizeof(Item))
+        self.job.stage(0.3)
+        with nogil:
+            self.screen.relist(self.slabs.slots, n, self.slabs.slots, n)
+            self.slabs.close_gaps()
+        self.job.stage(1)
+        return 0
+
+    cdef inline double reach(self, Shortlist* shortlist) noexcept nogil:
+        return self.summaries.key_upto(shortlist.limit)
+
+    cdef void update(self, idx x) noexcept nogil:
+        cdef idx k, slot, kept = 0, n = self.forest.n, since = n + self.listed_at[x]
+        cdef double* keys = self.lists.keys + x * LISTED_ABOVE
+        cdef slot_t* slots = self.lists.slots + x * LISTED_ABOVE
+        for k in range(LISTED_ABOVE):
+            slot = slots[k]
+            if slot > x and self.forest.size[slot] and self.forest.node[slot] < since:
+                keys[kept], slots[kept], kept = keys[k], slot, kept + 1
+        for k in range(kept, LISTED_ABOVE):
+            keys[k], slots[k] = self.lists.bounds[x], NOBODY
+        for k in range(since, n + self.forest.count):
+            slot = self.forest.merges[k - n].high
+            if (slot > x) & (self.forest.size[slot] > 0) & (self.forest.node[slot] == k):
+                self.lists.insert(x, slot, self.screen.lower_bound(x, slot))
+        self.job.halted(0, (n + self.forest.count - since) * self.screen.padded // 8)
+
+    cdef bint consult(self, idx x, Shortlist* shortlist) noexcept nogil:
+        """Search the list of x; returns whether nothing beyond it can matter."""
+        cdef idx k
+        restart(shortlist)
+        for k in range(x * LISTED_ABOVE, (x + 1) * LISTED_ABOVE):
+            if self.lists.slots[k] == NOBODY or self.lists.keys[k] > self.reach(shortlist):
+                break
+            self.referee.offer(shortlist, self.lists.slots[k], self.distance(x, self.lists.slots[k]))
+        return self.reach(shortlist) < self.lists.bounds[x]
+
+    cdef int search(self, idx x, idx _floor, Shortlist* shortlist, int _thread) except -1 nogil:
+        cdef idx k, twin = self.next_twin(x), since = self.listed_at[x]
+        if twin != NOBODY:
+            self.referee.offer(shortlist, twin, 0)
+            return 0
+        cdef idx first = self.slabs.column_of[x] + 1
+        cdef bint repairable = (self.forest.node[x] < self.forest.n + since
+                                and 4 * (self.forest.count - since) < self.slabs.count - first)
+        if repairable:
+            self.update(x)
+        self.listed_at[x] = self.forest.count
+        if repairable and self.consult(x, shortlist):
+            return 0
+        if x != self.multiplied:
+            self.multiplied = NOBODY
+            self.slabs.multiply(x, first)
+        self.slabs.list_above(self.lists)
+        if self.consult(x, shortlist):
+            return 0
+        cdef float limit = self.screen.limit_for(self.reach(shortlist))
+        restart(shortlist)  # more are tied than the list can hold
+        for k in range(self.slabs.list_within(first, self.slabs.count, &limit, self.crowd)):
+            self.referee.offer(shortlist, self.crowd[k].index, self.distance(x, self.crowd[k].index))
+            self.job.tick(self.screen.padded)
+        return 0
+
+    cdef int merge(self, idx x, idx y, double height) except -1 nogil:
+        self.join(x, y, height)
+        self.screen.locate(y)
+        self.slabs.norms[self.slabs.column_of[x]] = NAN
+        self.slabs.write(y)
+        if self.forest.live() * 8 < self.slabs.count * 7:
+            self.slabs.close_gaps()
+        return 0
+
+    cdef void watch(self, idx z, double bound) noexcept nogil:
+        # Nothing undercuts 0, so equal points need not find one another.
+        self.slabs.limits[self.slabs.column_of[z]] = self.screen.limit_for(
+            self.summaries.key_upto(self.referee.widen(bound))) if bound else -INFINITY
+
+    cdef idx closer(self, idx y, Item* found) except -1 nogil:
+        self.multiplied = y
+        self.slabs.multiply(y, 0)
+        cdef idx k, count = self.slabs.list_within(0, self.slabs.column_of[y], NULL, found)
+        for k in range(count):
+            found[k].key = self.distance(found[k].index, y)
+            self.job.tick(self.screen.padded)
+        return count
