@@ -168,3 +168,15 @@ def test_repeats_that_scatter_among_parallel_rows(method):
         X = X[X[:, 0] != X[:, 1]]
         Z = forced(X, method, "correlation", "products", "scipy")
         assert_same_tree(Z, scipy_tree(X.astype(float), method, "correlation"))
+
+
+@pytest.mark.parametrize("method", ["centroid", "median"])
+@pytest.mark.parametrize("d", [12, 40])
+def test_ties_at_many_features_need_no_rows(method, d, monkeypatch):
+    X = np.round(draw(blobs, 2500, d), 1)
+    X[::7] = X[1::7][0]
+    expected = forced(X, method, space="rows", threads=2)
+    monkeypatch.delattr(_plan, "require_rows")
+    Z = forced(X, method, space="products", threads=3)
+    assert_same_tree(Z, expected)
+    assert_same_bits(forced(X, method, space="products"), Z)

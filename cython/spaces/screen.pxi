@@ -61,7 +61,8 @@ cdef class Screen:
     cdef void share_with(self, Screen other) noexcept:
         """Use the means of another screen."""
         self.job, self.summaries, self.scratch = other.job, other.summaries, other.scratch
-        self.unit, self.padded, self.most_queries = other.unit, other.padded, other.most_queries
+        self.scale, self.unit = other.scale, other.unit
+        self.padded, self.most_queries = other.padded, other.most_queries
         self.means, self.norms, self.shares = other.means, other.norms, other.shares
 
     @cython.final
@@ -121,7 +122,7 @@ cdef class Screen:
     @cython.final
     cdef inline float limit_for(self, double key) noexcept nogil:
         """A limit that lets through every bound below this key."""
-        key /= self.unit
+        key *= self.scale * self.scale
         return INFINITY if key > 1e37 else <float>(key + fabs(key) * 4 * FLT_EPSILON) + FLT_MIN
 
     @cython.final

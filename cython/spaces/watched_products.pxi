@@ -21,6 +21,7 @@ cdef class Slabs:
     cdef float* limits  # by column: within which it is watched
     cdef float* products  # by column, with the query
     cdef idx count, query, first, parts
+    cdef bint backwards  # every other time, to begin with what the cache still holds
 
     def __init__(self, Screen screen):
         cdef Job job = screen.job
@@ -57,19 +58,21 @@ cdef class Slabs:
     cdef int multiply(self, idx query, idx first) except -1 nogil:
         """Fill `products`, from column `first` on."""
         cdef idx cost = (self.count - first) * self.screen.padded // 32
-        self.query, self.first = query, first
+        self.query, self.first, self.backwards = query, first, not self.backwards
         self.parts = self.screen.job.workers if self.screen.job.shares(cost) else 1
         self.screen.job.split(<Work>Slabs.multiply_part, <void*>self, self.parts)
         return self.screen.job.tick(cost)
 
     cdef void multiply_part(self, idx part, int _thread) noexcept nogil:
         """Each thread always has the same slabs, which so stay in its cache."""
-        cdef idx f, k, padded = self.screen.padded, slab = self.first // SLAB
+        cdef idx f, k, turn, slab, padded = self.screen.padded, low = self.first // SLAB
         cdef const float* query = self.screen.means + self.query * padded
         cdef const float* means
         cdef fvec sums[SLAB_VECTORS]
-        slab += (part + self.parts - slab % self.parts) % self.parts
-        while slab * SLAB < self.count:
+        low += (part + self.parts - low % self.parts) % self.parts
+        cdef idx turns = ceil_div(ceil_div(self.count, SLAB) - low, self.parts)
+        for turn in range(turns):
+            slab = low + self.parts * (turns - 1 - turn if self.backwards else turn)
             means = self.means + slab * SLAB * padded
             for k in range(SLAB_VECTORS):
                 sums[k] = fsplat(0)
@@ -79,7 +82,6 @@ cdef class Slabs:
                                            sums[k])
             for k in range(SLAB_VECTORS):
                 fstore(self.products + slab * SLAB + k * FLANES, sums[k])
-            slab += self.parts
 
     cdef inline unsigned within(self, idx column, fvec limits, float* bounds) noexcept nogil:
         """Which of a vector of columns may be within these limits of the query."""
@@ -163,16 +165,17 @@ cdef class WatchedProducts(SummarySpace):
 
     cdef bint consult(self, idx x, Shortlist* shortlist) noexcept nogil:
         """Search the list of x; returns whether nothing beyond it can matter."""
-        cdef idx k
+        cdef idx k, slot
         restart(shortlist)
         for k in range(x * LISTED_ABOVE, (x + 1) * LISTED_ABOVE):
-            if self.lists.slots[k] == NOBODY or self.lists.keys[k] > self.reach(shortlist):
+            slot = self.lists.slots[k]
+            if slot == NOBODY or self.lists.keys[k] > self.reach(shortlist):
                 break
-            self.referee.offer(shortlist, self.lists.slots[k], self.distance(x, self.lists.slots[k]))
+            self.referee.offer(shortlist, slot, self.distance(x, slot))
         return self.reach(shortlist) < self.lists.bounds[x]
 
     cdef int search(self, idx x, idx _floor, Shortlist* shortlist, int _thread) except -1 nogil:
-        cdef idx k, twin = self.next_twin(x), since = self.listed_at[x]
+        cdef idx k, slot, twin = self.next_twin(x), since = self.listed_at[x]
         if twin != NOBODY:
             self.referee.offer(shortlist, twin, 0)
             return 0
@@ -193,7 +196,8 @@ cdef class WatchedProducts(SummarySpace):
         cdef float limit = self.screen.limit_for(self.reach(shortlist))
         restart(shortlist)  # more are tied than the list can hold
         for k in range(self.slabs.list_within(first, self.slabs.count, &limit, self.crowd)):
-            self.referee.offer(shortlist, self.crowd[k].index, self.distance(x, self.crowd[k].index))
+            slot = self.crowd[k].index
+            self.referee.offer(shortlist, slot, self.distance(x, slot))
             self.job.tick(self.screen.padded)
         return 0
 

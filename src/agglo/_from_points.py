@@ -1,8 +1,10 @@
 """Puts points in rank order, groups the equal ones, and hands them to the chosen space."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from ._points import Points
 from ._ranks import Classes, equal_rows, rank_points
 from ._resources import require_memory
 from ._simd import kernels
-from ._terrain import Screening, parallel_rows, screening_for, survey
+from ._terrain import Hazards, Screening, parallel_rows, screening_for, survey
 from ._ties import cosine_error, referee_for, replaying_referee
 
 
@@ -74,7 +76,7 @@ class _Run:
         if classes is None and prepared.formula != "jensenshannon":
             classes = equal_rows(job, prepared.points)
         if classes is not None:
-            space = self._reconsider(space, classes)
+            space = self._reconsider(space, classes)[0]
         if classes is not None and classes.count < points.n:
             self.heads, twins = np.sort(classes.firsts()), classes.twins(job)
             prepared = prepared.rows(self.heads)
@@ -103,30 +105,37 @@ class _Run:
         remote = self.request.remote
         return self.screening, None if remote is None else remote(prepared, self.screening)
 
-    def _reconsider(self, space: _plan.Space, classes: Classes) -> _plan.Space:
+    def _reconsider(self, space: _plan.Space, classes: Classes) -> tuple[_plan.Space, Hazards]:
         if space != "products" or self.request.space:
-            return space
-        hazards = survey(self.job, self.points.prepared, classes.firsts(), self.screening.origin)
-        return _plan.in_place_of_products(self.points.n, self.request, *hazards)
+            return space, Hazards()
+        found = survey(self.job, self.points.prepared, classes.firsts(), self.screening.origin)
+        return _plan.in_place_of_products(self.points.n, self.request, *found[:3]), found
 
     def summaries(self, space: _plan.Space) -> Floats:
         job, prepared, referee, classes = self.job, self.points.prepared, self.referee, self.classes
         n, features = prepared.points.shape
-        each = 400 + 32 * features if space == "boxes" else 700 + 9 * features
+        heaped = self.request.method in ("centroid", "median") and not self.request.canonical
+        each = 400 + 32 * features if space == "boxes" else 700 + (13 if heaped else 9) * features
         require_memory(n * each, f"{self.request.method.capitalize()} linkage of {n:,} points")
         if classes is None:
             referee, classes = replaying_referee(prepared), equal_rows(job, prepared.points)
         elif prepared.formula == "cosine":
             classes = parallel_rows(job, prepared)
-        space = self._reconsider(space, classes)
-        if space == "rows":
-            return self.rows()
-        return kernels.summary_linkage(
-            prepared.open(job),
-            self.request.method,
-            referee,
-            classes.twins(job),
-            self.order,
-            math.inf if self.request.space else _plan.replay_budget(n, features),
-            *(self._products(prepared) if space == "products" else (None, None)),
-        )
+        space, hazards = self._reconsider(space, classes)
+        budget = math.inf if self.request.space else _plan.replay_budget(n, features)
+
+        def run(job: kernels.Job, *products: Any) -> Floats:
+            source, twins = prepared.open(job), classes.twins(job)
+            return kernels.summary_linkage(
+                source, self.request.method, referee, twins, self.order, budget, *products
+            )
+
+        if space == "boxes":
+            return run(job)
+        if space == "products":
+            for hopeful in _plan.attempts_by_products(n, features, self.request, hazards.on_grid):
+                if not hopeful:
+                    return run(job, *self._products(prepared))
+                with suppress(kernels.TieMet), kernels.Job(job.workers, self.request.report) as own:
+                    return run(own, *self._products(prepared), True)
+        return self.rows()

@@ -100,6 +100,22 @@ def in_place_of_products(n: int, request: Request, tied: bool, fine: bool, noisy
     return "boxes" if fine else "products"
 
 
+def attempts_by_products(n: int, features: int, request: Request, on_grid: bool) -> list[bool]:
+    """Whether each attempt in turn is hopeful: that is, does without SciPy's heap and fails at the
+    first tie. With many features that is twice as fast. Rows follow if every attempt fails."""
+    if request.canonical or request.method not in ("centroid", "median"):
+        return [False]
+    if request.space:
+        return [True, False]
+    if features < 24:
+        return [False]
+    attempts = [] if on_grid and features <= 128 else [True]
+    # Here one cluster tends to take in point after point, and each tie replays all of it.
+    if request.method == "centroid" and n <= _MOST_POINTS_FOR_ROWS:
+        return attempts
+    return [*attempts, False]
+
+
 def replay_budget(n: int, features: int) -> float:
     """Rough nanoseconds of replaying SciPy's arithmetic after which rows are the faster way."""
     if n > MOST_POINTS_FOR_SCIPY_TIES:

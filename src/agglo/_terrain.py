@@ -26,9 +26,12 @@ class Screening(NamedTuple):
 
 
 class Hazards(NamedTuple):
-    tied: bool  # nearest neighbours come in crowds
-    fine: bool  # float32 cannot resolve the gaps between neighbours
-    noisy: bool  # SciPy's rounding would show in many heights, and they would all be replayed
+    tied: bool = False  # nearest neighbours come in crowds
+    fine: bool = False  # float32 cannot resolve the gaps between neighbours
+    noisy: bool = (
+        False  # SciPy's rounding would show in many heights, and they would all be replayed
+    )
+    on_grid: bool = False  # some neighbours are exactly as near as others
 
 
 def _means(prepared: Prepared, rows: slice | Slots) -> Floats:
@@ -46,7 +49,7 @@ def survey(job: kernels.Job, prepared: Prepared, distinct: Slots, origin: Floats
     """Judge by a few points' exact distances, so that every machine decides alike."""
     scouts = distinct[len(distinct) // (2 * _SCOUTS) :: -(-len(distinct) // _SCOUTS)]
     if len(distinct) <= 2 * _CROWD:
-        return Hazards(False, False, False)
+        return Hazards()
     distances = prepared.open(job).rows(distinct, scouts).T.copy()
     crowd = min(len(distinct) - 1, max(_CROWD, len(distinct) // 50))
     distances.partition(crowd, axis=1)
@@ -56,7 +59,8 @@ def survey(job: kernels.Job, prepared: Prepared, distinct: Slots, origin: Floats
     noise = cosine_noise(prepared.points.shape[1]) * (prepared.formula == "cosine")
     blur = 2.0**-22 * (prepared.points.shape[1] + 32) * norms + 4 * noise
     crowded = keys[:, _CROWD] - keys[:, 1] <= blur
-    signs = crowded, crowded & (keys[:, 1] <= 100 * blur), 1e-9 * nearest[:, -1] < noise
+    repeated = (np.diff(nearest[:, : _CROWD + 1]) == 0).any(axis=1)
+    signs = crowded, crowded & (keys[:, 1] <= 100 * blur), 1e-9 * nearest[:, -1] < noise, repeated
     return Hazards(*(bool(sign.sum() >= _SCOUTS_TO_WARN) for sign in signs))
 
 
