@@ -17,25 +17,30 @@ def row_bytes(idx n, idx features):
     return 8 * (rows + n * (2 * features + 32))
 
 
-cpdef rows_linkage(Distances source, str method, Referee referee, order=None, labels=None):
+def rows_linkage(Distances source, str method, Referee referee, order=None, labels=None):
     """Any method but single, from distance rows.
 
     Slot k is point order[k] of the source, and leaf labels[k] of Z; None means k.
     """
-    cdef Method rule = METHODS[method]
+    return link_rows(source, METHODS[method], referee, slots_of(order), slots_of(labels),
+                     suits_square(source.n, source.depth - 1))
+
+
+cdef link_rows(Distances source, Method method, Referee referee, const slot_t* order,
+               const slot_t* labels, bint square):
     cdef Forest forest = new_forest(source.job, source.n)
     cdef Space rows
-    if suits_square(source.n, source.depth - 1):
-        rows = new_square(source, forest, referee, rule, slots_of(order))
+    if square:
+        rows = new_square(source, forest, referee, method, order)
     else:
-        rows = new_rows(source, forest, referee, rule, slots_of(order))
-    if is_reducible(rule):
+        rows = new_rows(source, forest, referee, method, order)
+    if is_reducible(method):
         run_chain(rows)
     elif referee.canonical:
         run_closest(rows, False)
     else:
         run_heap(rows)
-    return linkage_matrix(forest, referee, rule, slots_of(labels))
+    return linkage_matrix(forest, referee, method, labels)
 
 
 def summary_linkage(Computed source, str method, Referee referee, Twins twins, labels=None,
@@ -110,11 +115,15 @@ def single_linkage(Frontier frontier, idx n, Referee referee, heads=None, Twins 
     return linkage_matrix(forest, referee, SINGLE, slots_of(labels), joined)
 
 
-cpdef plain_single_linkage(Distances source, Referee referee, slots=None, labels=None):
-    """Point k of the source is slot slots[k], and slot k is leaf labels[k] of Z."""
+def plain_single_linkage(Distances source, Referee referee, order=None, labels=None):
+    """Single linkage of few points, with `order` and `labels` as for rows_linkage()."""
+    return link_plainly(source, referee, slots_of(order), slots_of(labels))
+
+
+cdef link_plainly(Distances source, Referee referee, const slot_t* order, const slot_t* labels):
     cdef Forest forest = new_forest(source.job, source.n)
-    cdef slot_t* joined = run_plain_prim(source, forest, referee, slots_of(slots))
-    return linkage_matrix(forest, referee, SINGLE, slots_of(labels), joined)
+    cdef slot_t* joined = run_plain_prim(source, forest, referee, order)
+    return linkage_matrix(forest, referee, SINGLE, labels, joined)
 
 
 cpdef bint may_have_underflowed(Z) except -1:

@@ -1,51 +1,61 @@
-# A short cut for small, ordinary input under SciPy's ties. The general route gives the same bits,
-# but its checks take longer than clustering 30 points. Anything doubtful is left to it.
+# A short cut for small, ordinary input. The general route gives the same bits, but its checks take
+# longer than clustering 100 points. Anything doubtful is left to it.
 
+cpdef enum:
+    MOST_SMALL_POINTS = 512  # no second thread, memory check or other space is due up to this
 cdef enum:
-    MOST_SMALL_POINTS = 512  # no second thread, memory check or other space is due below this
     MOST_SMALL_WORK = 1 << 22  # n * n * features
-cdef double ORDINARY = 1e50  # values between its inverse and it need no scaling
+cdef double ORDINARY = 1e29  # values between its inverse and it need no scaling
 
 cdef object FLOAT64 = dtype("float64"), FLOAT32 = dtype("float32")
+cdef Referee BY_RANK = Referee(True, RELATIVE_TOLERANCE)
 cdef dict SMALL_METRICS = {
     "euclidean": EUCLIDEAN, "sqeuclidean": SQEUCLIDEAN, "cityblock": CITYBLOCK,
     "chebyshev": CHEBYSHEV, "cosine": COSINE, "correlation": COSINE, "hamming": HAMMING,
 }
 
 
-def small_linkage(y, method, metric):
+def small_linkage(y, method, metric, ties):
     """Z, or None if the general route must decide."""
-    if type(y) is not ndarray or type(method) is not str or type(metric) is not str:
+    if not (type(y) is ndarray and type(method) is type(metric) is type(ties) is str):
         return None
-    kind = y.dtype
-    if method not in METHODS or kind is not FLOAT64 and not (
-            kind.kind in "fiub" and kind.itemsize <= 8 and y.size <= MOST_SMALL_WORK):
+    kind, known = y.dtype, (<dict>METHODS).get(method)
+    cdef bint canonical = not (<str>ties == "auto" or <str>ties == "scipy")
+    if known is None or canonical and <str>ties != "canonical" or kind is not FLOAT64 and not (
+            kind is FLOAT32 or kind.kind in "fiub" and kind.itemsize <= 8):
         return None
     cdef Job job = Job.__new__(Job)
     cdef Given given = Given.__new__(Given)
-    cdef Distances source = None
+    cdef Referee referee = BY_RANK if canonical else EXACTLY
+    cdef const slot_t* order
     job.set_up(1, None)
     PyObject_GetBuffer(y, &given.view, PyBUF_STRIDES)
-    if given.view.ndim == 1 or given.view.ndim == 2 and metric == "precomputed":
-        if (kind is FLOAT64 or kind is FLOAT32) and is_small_matrix(given, job):
-            source = given
-    elif given.view.ndim == 2 and metric in SMALL_METRICS and (
-            metric == "euclidean" or not is_geometric(METHODS[method])):
-        source = small_points(job, y, given.view.shape[0], given.view.shape[1], metric)
-    if source is None:
-        return None
     try:
-        if method == "single":
-            Z = plain_single_linkage(source, EXACTLY)
-        else:
-            Z = rows_linkage(source, method, EXACTLY)
+        if given.view.ndim == 1 or given.view.ndim == 2 and <str>metric == "precomputed":
+            if not ((kind is FLOAT64 or kind is FLOAT32) and open_small_matrix(given, job)):
+                return None
+            given.averaged &= canonical
+            order = order_by_distances(given) if canonical else NULL
+            return link_small(given, known, referee, order, order)
+        if given.view.ndim == 2 and metric in SMALL_METRICS and (
+                <str>metric == "euclidean" or not is_geometric(known)):
+            return link_small_points(job, y, given.view.shape[0], given.view.shape[1], known,
+                                     metric, referee)
     except DistanceOutOfRange:
-        return None
-    return None if may_have_underflowed(Z) else Z
+        pass
+    return None
 
 
-cdef bint is_small_matrix(Given given, Job job) except -1:
-    """Sets it up if so."""
+cdef link_small(Distances source, Method method, Referee referee, const slot_t* order,
+                const slot_t* labels):
+    if method == SINGLE:
+        return link_plainly(source, referee, order, labels)
+    Z = link_rows(source, method, referee, order, labels, True)
+    return None if not source.depth and may_have_underflowed(Z) else Z
+
+
+cdef bint open_small_matrix(Given given, Job job) except -1:
+    """Returns whether it is one. A square whose triangles differ by noise is left `averaged`."""
     cdef const Py_buffer* view = &given.view
     cdef idx i, j, n = view.shape[0] if view.ndim == 2 else <idx>sqrt(2.0 * view.shape[0]) + 1
     if not 2 <= n <= MOST_SMALL_POINTS or (
@@ -54,38 +64,67 @@ cdef bint is_small_matrix(Given given, Job job) except -1:
     if view.shape[1] != n if view.ndim == 2 else n * (n - 1) != 2 * view.shape[0]:
         return False
     given.set_up(job, n, 1)
-    cdef bint hollow = True
     cdef double a, b
     for i in range(n if view.ndim == 2 else 0):
-        hollow &= fabs(given.value(i, i)) <= 1e-7 * fabs(given.value(i, n - 1 if i == 0 else 0))
+        if not fabs(given.value(i, i)) <= 1e-7 * fabs(given.value(i, n - 1 if i == 0 else 0)):
+            return False
         for j in range(i + 1, n):
             a, b = given.value(i, j), given.value(j, i)
-            hollow &= fabs(a - b) <= 1e-6 * fabs(a)
-    return hollow
+            if a != b:
+                if not fabs(a - b) <= 1e-6 * min(fabs(a), fabs(b)):
+                    return False
+                given.averaged = True
+    given.by_rows = view.ndim == 2 and not given.averaged
+    return True
 
 
-cdef Computed small_points(Job job, y, idx n, idx features, str metric):
-    if not (2 <= n != features > 0 and n * n * max(features, 16) <= MOST_SMALL_WORK):
+cdef link_small_points(Job job, y, idx n, idx features, Method method, str metric,
+                       Referee referee):
+    if not (n >= 2 and features > 0 and n * n * max(features, 16) <= MOST_SMALL_WORK):
         return None
     X = as_array(y, FLOAT64, "C")
     cdef const double* points = <double*>address_of(X)
     cdef Metric formula = SMALL_METRICS[metric]
     cdef bint centred = metric == "correlation"
-    cdef idx i, k, rows = n if formula == COSINE else 1  # each row has its own scale under cosine
-    cdef double low, high
-    if <idx>points & 7:
+    cdef const slot_t* order = NULL
+    cdef double* ranked
+    cdef idx k
+    if <idx>points & 7 or not is_ordinary(points, n, features, formula == COSINE, centred):
         return None
-    for i in range(rows):
-        low, high = INFINITY, -INFINITY
-        for k in range(i * features, (i + n // rows) * features):
-            if not fabs(points[k]) < ORDINARY:
-                return None
-            low, high = min(low, points[k]), max(high, points[k])
-        if not (high - low if centred else max(high, -low)) > 1 / ORDINARY:
-            return None
+    if referee.canonical:
+        order = order_by_coordinates(job, points, n, features)
+        if formula == COSINE:
+            referee = Referee(True, RELATIVE_TOLERANCE, cosine_noise(features))
     if centred:
         X = X - X.sum(1, None, None, True) / features
+        points = <double*>address_of(X)
+    if order:
+        ranked = <double*>job.take(n * features, sizeof(double))
+        for k in range(n):
+            memcpy(ranked + k * features, points + order[k] * features, features * sizeof(double))
+        points = ranked
     cdef Computed source = Computed.__new__(Computed)
-    source.arrays, source.parameter = X, features
-    source.set_up(job, <double*>address_of(X), n, features, formula)
-    return source
+    source.parameter = features
+    source.set_up(job, points, n, features, formula)
+    return link_small(source, method, referee, NULL, order)
+
+
+cdef bint is_ordinary(const double* points, idx n, idx features, bint by_row,
+                      bint centred) noexcept:
+    """Whether no error, warning or scaling is due. Under cosine each row has its own scale."""
+    cdef idx i, k, length = features if by_row else n * features
+    cdef double low, high, diagonal = 0
+    for i in range(n if by_row else 1):
+        low, high = INFINITY, -INFINITY
+        for k in range(i * length, (i + 1) * length):
+            if not fabs(points[k]) < ORDINARY:
+                return False
+            low, high = min(low, points[k]), max(high, points[k])
+        if not (high - low if centred else max(high, -low)) > 1 / ORDINARY:
+            return False
+    if n != features:
+        return True
+    high = 0
+    for k in range(n):  # a square matrix with a nearly empty diagonal may hold distances
+        diagonal, high = max(diagonal, fabs(points[k * n + k])), max(high, points[k])
+    return diagonal > 1e-8 + 0.01 * high

@@ -3,22 +3,23 @@
 
 
 cdef slot_t* run_plain_prim(Distances source, Forest forest, Referee referee,
-                            const slot_t* slots) except NULL:
-    """Point k is slot slots[k] (k if NULL). Returns the slots in the order they joined."""
+                            const slot_t* order) except NULL:
+    """Slot k is point order[k] (k if NULL). Returns the slots in the order they joined."""
     cdef Job job = source.job
-    cdef idx n = source.n, k, place = 0, step
+    cdef idx n = source.n, k, step, place = order[0] if order else 0
     cdef Columns outside = source.columns_of(NULL, n)
     cdef double* reach = job.doubles(n + PANEL, INFINITY)  # by column
     cdef double* distances = <double*>job.take(n + PANEL, sizeof(double))
     cdef slot_t* joined = <slot_t*>job.take(n, sizeof(slot_t))
     cdef slot_t* since = <slot_t*>job.take(n, sizeof(slot_t))  # by point; see record_step()
+    cdef slot_t* slots = <slot_t*>job.take(n, sizeof(slot_t)) if order else NULL  # by point
     cdef slot_t point
     cdef unsigned lowered
     cdef bint in_slot_order = slots == NULL and not source.depth
     cdef vec low
     outside.consecutive = False
-    while slots and slots[place]:
-        place += 1
+    for k in range(n if order else 0):
+        slots[order[k]] = k
     with nogil:
         for step in range(n):
             point = outside.ids[place]

@@ -10,6 +10,11 @@ class TieMet(Exception):
     """SciPy's choices cannot be worked out from summaries, or not in good time: rows must do it."""
 
 
+cpdef double cosine_noise(idx features) noexcept:
+    """The error to expect of a cosine distance: its roundings add up like a random walk."""
+    return (8 + 2 * sqrt(features)) * DBL_EPSILON
+
+
 cdef class Referee:
     """Referee(canonical, rtol=0, atol=0, square_tol=0): the lowest slot wins a tie.
 

@@ -70,10 +70,9 @@ def _from_distances(job: kernels.Job, given: GivenDistances, request: Request) -
     order = kernels.rank_by_distances(source) if request.canonical else None
     if request.method != "single":
         return kernels.rows_linkage(source, request.method, referee, order, order)
-    ranks = None if order is None else np.argsort(order).astype(np.int32)
     if is_plain_single(given):
-        return kernels.plain_single_linkage(source, referee, ranks, order)
-    heads, twins = ranks, None
+        return kernels.plain_single_linkage(source, referee, order, order)
+    heads, twins = None if order is None else np.argsort(order).astype(np.int32), None
     if copies := _crowds_of_copies(source, order):
         heads, twins = copies.firsts(), copies.twins(job)
         points = heads if order is None else order.take(heads)

@@ -74,14 +74,12 @@ def linkage(
     array([[0. , 1. , 1. , 2. ],
            [2. , 3. , 4.5, 3. ]])
     """
-    if (
-        not (metric_kwargs or optimal_ordering or progress)
-        and (workers is None or (type(workers) is int and workers > 0))
-        and (ties == "auto" or ties == "scipy")
+    if not (metric_kwargs or optimal_ordering or progress) and (
+        workers is None or (type(workers) is int and (workers > 0 or workers == -1))
     ):
         if type(y) is not ndarray and hasattr(y, "__len__"):
             y = as_array(y, "y")
-        if (Z := _small_linkage(y, method, metric)) is not None:
+        if (Z := _small_linkage(y, method, metric, ties)) is not None:
             return Z
     check_method(method)
     source = read_input(y, metric, metric_kwargs, workers)
