@@ -301,6 +301,21 @@ def test_bad_arguments_are_refused(y, method, kwargs, message):
         audit([[0, 1, 1, 2]], y, method, **kwargs)
 
 
+@pytest.mark.parametrize("method", ["single", "complete", "average", "weighted"])
+@pytest.mark.parametrize("ties", ["scipy", "canonical"])
+@pytest.mark.parametrize("shift", [0, -9])
+def test_negative_distances_give_negative_heights_that_are_checked(method, ties, shift):
+    rng = np.random.default_rng(0)
+    for y in (rng.normal(size=435) + shift, rng.integers(-3, 4, 435) + shift):
+        Z = linkage(y, method, ties=ties)
+        assert Z[0, 2] < 0
+        assert audit(Z, y, method).valid
+        D = squareform(y)
+        assert audit(Z, np.c_[:30], method, lambda u, v, D=D: D[int(u[0]), int(v[0])]).valid
+        Z[0, 2] *= 2
+        assert audit(Z, y, method).row == 0
+
+
 def chain(n):
     """Points on a line, and their single linkage."""
     rows = np.arange(n - 1)

@@ -212,3 +212,23 @@ def test_scipys_own_functions(metric):
 def test_a_function_must_return_a_number(result, error):
     with pytest.raises(error, match="must return one real number"):
         pdist(X, lambda u, v: result)
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i1", "i2", "f8"])
+@pytest.mark.parametrize("features", [7, 8, 63, 64, 77])
+def test_every_entry_that_is_not_zero_is_a_flag(dtype, features):
+    X = np.random.default_rng(0).choice([0, 0, 1, 2, 128, 255], (9, features)).astype(dtype)
+    assert_array_equal(pdist(X, "jaccard"), distance.pdist(X != 0, "jaccard"))
+    for column in range(features):  # one count among flags must be seen wherever it stands
+        Y = np.ones((2, features), dtype)
+        Y[1, column] = 2
+        assert_array_equal(pdist(Y, "hamming"), distance.pdist(Y.astype(float), "hamming"))
+
+
+def test_a_long_covariance_gives_the_same_bits_and_errors(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(50, 6))
+    expected = pdist(X, "mahalanobis")
+    monkeypatch.setattr("agglo._metrics._BRIEF_COVARIANCE", 0)
+    assert_same_bits(pdist(X, "mahalanobis"), expected)
+    with pytest.raises(np.linalg.LinAlgError, match="singular"):
+        pdist(X * [0, 1, 1, 1, 1, 1], "mahalanobis")

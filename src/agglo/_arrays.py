@@ -18,31 +18,48 @@ _ENTRIES_AT_ONCE = 1 << 21
 
 def as_array(data: ArrayLike, name: str) -> NDArray[Any]:
     """`data` as a plain array of any dtype, refusing what a conversion would silently lose."""
-    if type(data) is not np.ndarray:
-        sparse, masked = sys.modules.get("scipy.sparse"), sys.modules.get("numpy.ma")
-        if sparse and sparse.issparse(data):
-            raise ValueError(
-                f"`{name}` is a sparse matrix. A 2-dimensional array must be passed: "
-                f"use `{name}.toarray()`."
-            )
-        rows = data if isinstance(data, list | tuple) else [data]
-        if masked and any(isinstance(row, masked.MaskedArray) and row.mask.any() for row in rows):
-            raise ValueError(
-                f"`{name}` has masked entries, and a distance to a missing value is undefined. "
-                "Fill them in, or drop their rows."
-            )
-    array = np.asarray(data)
-    if array.dtype == object and not array.ndim and isinstance(data, Iterable):
-        raise TypeError(f"`{name}` must be an array or a list, not a {type(data).__name__}.")
+    array = data if type(data) is np.ndarray else _converted(data, name)
     if array.dtype.kind == "c":
         _refuse_complex(name, TypeError if isinstance(data, list | tuple) else ValueError)
     return array
+
+
+def _converted(data: Any, name: str) -> NDArray[Any]:
+    if is_frame(data):
+        return np.asarray(data.to_numpy())  # np.asarray(data) takes 20 times as long
+    sparse, masked = sys.modules.get("scipy.sparse"), sys.modules.get("numpy.ma")
+    if sparse and sparse.issparse(data):
+        raise ValueError(
+            f"`{name}` is a sparse matrix. A 2-dimensional array must be passed: "
+            f"use `{name}.toarray()`."
+        )
+    rows = data if isinstance(data, list | tuple) else [data]
+    if (
+        masked
+        and any(issubclass(kind, masked.MaskedArray) for kind in set(map(type, rows)))
+        and any(map(masked.is_masked, rows))
+    ):
+        raise ValueError(
+            f"`{name}` has masked entries, and a distance to a missing value is undefined. "
+            "Fill them in, or drop their rows."
+        )
+    array = np.asarray(data)
+    if not array.ndim and array.dtype == object and isinstance(data, Iterable):
+        raise TypeError(f"`{name}` must be an array or a list, not a {type(data).__name__}.")
+    return array
+
+
+def is_frame(data: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, pandas.DataFrame)
 
 
 def as_floats(array: NDArray[Any], name: str) -> Floats:
     """A C-ordered, aligned float64 array; the same object if it is one already."""
     if array.dtype == np.float64 and array.flags.c_contiguous and array.flags.aligned:
         return array
+    if array.size <= _ENTRIES_AT_ONCE and array.dtype.kind in "fiub" and array.itemsize <= 8:
+        return np.array(array, np.float64, order="C")
     if array.dtype.names:
         raise TypeError(
             f"`{name}` is a structured array. Turn its fields into columns, as "
@@ -91,7 +108,9 @@ def _name_non_number(chunk: NDArray[Any], start: int, name: str) -> None:
 def row_chunks(array: NDArray[Any]) -> list[slice]:
     """Slices of the first axis, for work on a large array that Ctrl-C can interrupt."""
     entries = _ENTRIES_AT_ONCE // (16 if array.dtype.kind in "OSUT" else 1)  # slower to convert
-    step = max(1, entries * len(array) // max(array.size, 1))
+    if array.size <= entries:
+        return [slice(0, len(array))] if len(array) else []
+    step = max(1, entries * len(array) // array.size)
     return [slice(start, start + step) for start in range(0, len(array), step)]
 
 
@@ -99,7 +118,7 @@ def take_rows(array: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
     """``array[rows]``, interruptibly."""
     taken = np.empty((len(rows), *array.shape[1:]), array.dtype)
     for chunk in row_chunks(taken):
-        np.take(array, rows[chunk], axis=0, out=taken[chunk], mode="clip")
+        array.take(rows[chunk], axis=0, out=taken[chunk], mode="clip")
     return taken
 
 

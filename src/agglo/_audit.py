@@ -139,14 +139,15 @@ def audit(
     'Row 1 states a height of 1.5, but clusters 2 and 4 are 2 apart.'
     """
     check_method(method)
-    tree = read_tree(Z, check_sizes=True)
+    source = read_input(y, metric, metric_kwargs, workers)
+    check_metric(source, method)
+    signed = not isinstance(source, Points) or callable(source.metric)
+    tree = read_tree(Z, check_sizes=True, signed=signed)
     matrix = np.asarray(Z)
     if rtol is None:
         rtol = _FLOAT32_TOLERANCE if matrix.dtype == np.float32 else _SLACK * RELATIVE_TOLERANCE
     if not 0 <= rtol < 1:
         raise ValueError(f"`rtol` must be at least 0 and below 1, not {rtol}.")
-    source = read_input(y, metric, metric_kwargs, workers)
-    check_metric(source, method)
     require_same_leaves(tree, n := source.n, "y")
     threads = thread_count(workers, source.cost)
     features = source.X.shape[1] if isinstance(source, Points) else 0
@@ -167,7 +168,7 @@ def audit(
     with reporting(progress, n - 1, "merge") as report, kernels.Job(threads, report) as job:
         try:
             distances = source.open(job)
-            origins = _origins(source, distances, _ZERO * heights.max())
+            origins = _origins(source, distances, _ZERO * np.abs(heights).max())
             fault = kernels.first_fault(
                 distances, method, tree.children, heights, origins, referee, drift, ambiguous
             )

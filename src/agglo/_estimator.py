@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.distance import squareform
 
+from ._arrays import is_frame, row_chunks
 from ._cluster import cluster
 from ._extras import needs_extra
 from ._inputs import read_input
@@ -16,7 +17,7 @@ from ._linkage import Ties, linkage
 from ._plan import GEOMETRIC, Request, is_canonical
 from ._resources import thread_count, usable_cores
 from ._simd import kernels
-from ._tree import read_tree, trees
+from ._tree import trees
 
 with needs_extra("sklearn", "scikit-learn", "agglo.AgglomerativeClustering"):
     from sklearn.cluster import AgglomerativeClustering as Original
@@ -137,7 +138,7 @@ class AgglomerativeClustering(Original):
         self._validate_params()
         if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
             raise ValueError("X has masked entries; fill them in or drop their rows.")
-        samples = validate_data(self, X, ensure_min_samples=2)
+        samples = self._samples(X)
         for earlier_result in ("distances_", "linkage_matrix_"):
             self.__dict__.pop(earlier_result, None)
         if self.connectivity is None:
@@ -148,9 +149,22 @@ class AgglomerativeClustering(Original):
             self.distances_ = heights
         return self
 
+    def _samples(self, X: Any) -> NDArray[Any]:
+        """scikit-learn's check of an array outlasts clustering 200 samples, so it is kept for
+        input that it might convert or refuse."""
+        array = X.to_numpy() if is_frame(X) and not callable(self.metric) else X
+        if _is_clean(array):
+            validate_data(self, X, skip_check_array=True)
+        else:
+            array = validate_data(self, X, ensure_min_samples=2)
+        samples: NDArray[Any] = array
+        return samples
+
     def _fit_freely(self, X: NDArray[Any]) -> NDArray[np.float64]:
         self._check_choices(len(X))
-        build = check_memory(self.memory).cache(_build_tree, ignore=["workers"])
+        build = _build_tree
+        if self.memory is not None:
+            build = check_memory(self.memory).cache(build, ignore=["workers"])
         Z, self.children_ = build(X, self.linkage, self.metric, self.ties, self._workers())
         heights = Z[:, 2].copy()
         self.linkage_matrix_, self.n_leaves_, self.n_connected_components_ = Z, len(X), 1
@@ -203,6 +217,16 @@ class AgglomerativeClustering(Original):
         return tags
 
 
+def _is_clean(X: Any) -> bool:
+    return (
+        type(X) is np.ndarray
+        and X.ndim == 2
+        and X.size >= len(X) >= 2
+        and X.dtype.kind in "fiub"
+        and (X.dtype.kind != "f" or all(np.isfinite(X[rows]).all() for rows in row_chunks(X)))
+    )
+
+
 def _build_tree(
     X: NDArray[Any], method: str, metric: Any, ties: Ties, workers: int | None
 ) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
@@ -229,7 +253,9 @@ def _build_tree(
 
 
 def _bare_tree(children: NDArray[np.intp]) -> trees.Tree:
-    return read_tree(np.pad(children, ((0, 0), (0, 2))))
+    Z = np.zeros((len(children), 4))
+    Z[:, :2] = children
+    return trees.Tree(Z)
 
 
 def _labels(children: NDArray[np.intp], n_clusters: int) -> NDArray[np.intp]:
@@ -242,4 +268,4 @@ def _labels(children: NDArray[np.intp], n_clusters: int) -> NDArray[np.intp]:
     label_of_node = np.empty(2 * n - 1, np.intp)
     label_of_node[np.negative(heap)] = np.arange(n_clusters)
     tops = trees.cluster_tops(_bare_tree(children), np.arange(n - 1) < n - n_clusters)
-    return label_of_node[tops[:n]]
+    return label_of_node.take(tops[:n])

@@ -8,12 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import Floats, as_array, as_floats, row_chunks, take_columns, take_rows
+from ._resources import interruptibly
 from ._simd import kernels
 
 MetricLike = str | Callable[..., Any]
 
+# Undefined distances are reported by row, or kept as NaN.
+_quietly = np.errstate(all="ignore")
+_BRIEF_COVARIANCE = 1 << 30  # n * features ** 2 that take about 20 ms
 
-@dataclass(frozen=True)
+
+@dataclass(slots=True)
 class Prepared:
     """The arguments of ``kernels.Computed``."""
 
@@ -47,7 +52,8 @@ def _weights(w: Any, features: int) -> Floats | None:
     if w is None:
         return None
     weights = _vector(w, "w", features)
-    if not (np.isfinite(weights) & (weights >= 0)).all():
+    extent = kernels.extent(weights[None])
+    if extent["lowest"] < 0 or not extent["largest"] < np.inf:
         raise ValueError("Input weights `w` should be all non-negative and finite.")
     return weights
 
@@ -62,7 +68,7 @@ def _chebyshev(name: str, X: Floats, w: Any = None) -> Prepared:
 
 
 def _minkowski(name: str, X: Floats, p: float = 2, w: Any = None) -> Prepared:
-    if np.ndim(p) or np.asarray(p).dtype.kind not in "biuf":
+    if (number := np.asarray(p)).ndim or number.dtype.kind not in "biuf":
         raise TypeError(f"The minkowski metric needs a real number for `p`, not {p!r}.")
     if not p > 0:
         raise ValueError(f"The minkowski metric needs p > 0, not p={p}.")
@@ -74,19 +80,25 @@ def _minkowski(name: str, X: Floats, p: float = 2, w: Any = None) -> Prepared:
 
 def _cosine(name: str, X: Floats, w: Any = None) -> Prepared:
     weights = _weights(w, X.shape[1])
-    if name == "cosine" and weights is None:
-        return Prepared(X, name)
-    points = np.empty_like(X)
+    if (name == "cosine" and weights is None) or not X.size:
+        return Prepared(X, "cosine")
+    return Prepared(_directions(X, weights, centred=name == "correlation"), "cosine")
+
+
+@_quietly
+def _directions(X: Floats, weights: Floats | None, centred: bool) -> Floats:
+    points, total = np.empty(X.shape), X.shape[1] if weights is None else weights.sum()
     for rows in row_chunks(X):
-        points[rows] = X[rows]
-        if name == "correlation" and X.size:
-            sums = X[rows].sum(axis=1) if weights is None else (X[rows] * weights).sum(axis=1)
-            points[rows] -= sums[:, None] / (X.shape[1] if weights is None else weights.sum())
+        some = X[rows]
+        if centred:
+            sums = (some if weights is None else some * weights).sum(axis=1, keepdims=True)
+            some = np.subtract(some, sums / total, out=points[rows])
         if weights is not None:
-            points[rows] *= np.sqrt(weights)
-    return Prepared(points, "cosine")
+            np.multiply(some, np.sqrt(weights), out=points[rows])
+    return points
 
 
+@_quietly
 def _seuclidean(name: str, X: Floats, V: Any = None) -> Prepared:
     if V is None:
         V = X.var(axis=0, ddof=1) if len(X) > 1 else np.ones(X.shape[1])
@@ -101,46 +113,58 @@ def _mahalanobis(name: str, X: Floats, VI: Any = None) -> Prepared:
                 f"The covariance of {n} observations with {features} features is singular: the "
                 f"mahalanobis metric needs at least {features + 1} observations, or `VI`."
             )
-        try:
-            VI = np.linalg.inv(np.atleast_2d(np.cov(X.T))).T
-        except np.linalg.LinAlgError:
-            raise np.linalg.LinAlgError(
-                "The covariance matrix is singular, so the mahalanobis distance is undefined. "
-                "Drop the columns that are constant or follow from others, or pass `VI`."
-            ) from None
+        brief = n * features**2 < _BRIEF_COVARIANCE
+        VI = _inverse_covariance(X) if brief else interruptibly(lambda: _inverse_covariance(X))
     inverse = as_array(VI, "VI")
     if inverse.shape != (features, features):
         raise ValueError(f"`VI` must have shape {(features, features)}, not {inverse.shape}.")
     return Prepared(X, name, as_floats(inverse, "VI"))
 
 
+@_quietly
+def _inverse_covariance(X: Floats) -> NDArray[Any]:
+    try:
+        return np.linalg.inv(np.atleast_2d(np.cov(X.T))).T
+    except np.linalg.LinAlgError:
+        raise np.linalg.LinAlgError(
+            "The covariance matrix is singular, so the mahalanobis distance is undefined. "
+            "Drop the columns that are constant or follow from others, or pass `VI`."
+        ) from None
+
+
 def _jensenshannon(name: str, X: Floats) -> Prepared:
-    shares, numbers = np.empty_like(X), np.arange(len(X), dtype=float)
+    shares, offsets = kernels.row_shares(X)
+    return Prepared(shares, name, offsets=offsets)
+
+
+def _packed(X: NDArray[Any]) -> tuple[NDArray[np.uint64], bool]:
+    """A bit for each entry that is not 0, and whether all those are 1."""
+    words, binary = np.empty((len(X), -(-X.shape[1] // 64)), np.uint64), True
     for rows in row_chunks(X):
-        sums = X[rows].cumsum(axis=1)[:, -1:].sum(axis=1)  # left to right; 0 for no features
-        undefined = (X[rows] < 0).any(axis=1) | (sums == 0)
-        shares[rows] = np.where(undefined[:, None], 0, X[rows] * (1 / sums[:, None]))
-        numbers[rows] = np.where(undefined, np.inf, numbers[rows] + 0 * sums)  # keeps NaN
-    return Prepared(shares, name, offsets=numbers)
+        entries = np.ascontiguousarray(X[rows], None if X.itemsize == 1 else np.float64)
+        binary &= kernels.pack_flags(entries, words[rows])
+    return words, binary
+
+
+@_quietly
+def _weighted_flags(name: str, flags: NDArray[Any], weights: Floats) -> Prepared:
+    return Prepared(as_floats(flags, "X"), name, weights, weights.sum())
 
 
 def _flags(name: str, X: NDArray[Any], w: Any = None) -> Prepared:
     weights = _weights(w, X.shape[1])
     if weights is not None and X.size:
-        return Prepared(as_floats(X != 0, "X"), name, weights, weights.sum())
-    words = np.zeros((len(X), -(-X.shape[1] // 64)), np.uint64)
-    for rows in row_chunks(X):
-        packed = np.packbits(X[rows] != 0, axis=1)
-        words.view(np.uint8)[rows, : packed.shape[1]] = packed
-    return Prepared(words, name, parameter=X.shape[1])
+        return _weighted_flags(name, X != 0, weights)
+    return Prepared(_packed(X)[0], name, parameter=X.shape[1])
 
 
 def _hamming(name: str, X: NDArray[Any], w: Any = None) -> Prepared:
-    if all(((X[rows] == 0) | (X[rows] == 1)).all() for rows in row_chunks(X)):
-        return _flags("matching", X, w)
-    weights = _weights(w, X.shape[1])
-    total = X.shape[1] if weights is None else weights.sum()
-    return Prepared(as_floats(X, "X"), name, weights, total)
+    weights, (words, binary) = _weights(w, X.shape[1]), _packed(X)
+    if weights is not None and X.size:
+        return _weighted_flags("matching" if binary else name, X, weights)
+    if binary:
+        return Prepared(words, "matching", parameter=X.shape[1])
+    return Prepared(as_floats(X, "X"), name, parameter=X.shape[1])
 
 
 @dataclass(frozen=True)
@@ -153,11 +177,10 @@ class Metric:
     degree: int | None
 
     def prepare(self, X: NDArray[Any], kwargs: dict[str, Any]) -> Prepared:
-        if unknown := sorted(kwargs.keys() - self.keywords):
+        if kwargs and (unknown := sorted(kwargs.keys() - self.keywords)):
             takes = " and ".join(f"`{keyword}`" for keyword in self.keywords) or "no keyword"
             raise TypeError(f"The {self.name} metric takes {takes}, not `{unknown[0]}`.")
-        with np.errstate(all="ignore"):  # undefined distances are reported by row, or kept as NaN
-            return self.recipe(self.name, self.numbers(X, "X"), **kwargs)
+        return self.recipe(self.name, self.numbers(X, "X"), **kwargs)
 
     def check(self, kwargs: dict[str, Any], features: int) -> None:
         """Raise now for bad keywords. None stands for the default, except as `p`."""
@@ -166,8 +189,9 @@ class Metric:
 
     def numbers(self, X: NDArray[Any], name: str) -> NDArray[Any]:
         """X as float64, except that fingerprints need not grow 8-fold on their way to bits."""
-        narrow = X.dtype.kind in "biu" and X.dtype.itemsize <= 4
-        return X if self.degree is None and narrow else as_floats(X, name)
+        if self.degree is None and X.dtype.kind in "biu" and X.itemsize <= 4:
+            return X
+        return as_floats(X, name)
 
 
 _W = ("w",)

@@ -2,8 +2,7 @@
 
 import math
 import warnings
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -27,16 +26,20 @@ from ._simd import kernels
 
 # Coordinates between 2 ** -200 and 2 ** 200 can be squared twice over.
 _SAFE_EXPONENT = 200
+_PARTLY_DEFINED = {
+    *("cosine", "correlation", "jensenshannon", "seuclidean", "braycurtis", "dice", "sokalsneath")
+}
 _SQUARING = ("euclidean", "sqeuclidean", "minkowski", "seuclidean", "mahalanobis")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Points:
     X: NDArray[Any]
     metric: Any  # a Metric, or the user's function
     kwargs: dict[str, Any]
     largest: float
     exponent: int = 0  # the kernels' distances are the true ones times 2 ** exponent
+    _prepared: Prepared | None = field(default=None, init=False)
 
     @property
     def n(self) -> int:
@@ -47,10 +50,11 @@ class Points:
         """Rough nanoseconds to go through all distances; 0 where threads are of no use."""
         return 0 if callable(self.metric) else self.n**2 * (1 + self.X.shape[1] / 32)
 
-    @cached_property
+    @property
     def prepared(self) -> Prepared:
-        prepared: Prepared = self.metric.prepare(self.X, self.kwargs)
-        return prepared
+        if self._prepared is None:
+            self._prepared = self.metric.prepare(self.X, self.kwargs)
+        return self._prepared
 
     def open(self, job: kernels.Job) -> kernels.Distances:
         if callable(self.metric):
@@ -58,7 +62,8 @@ class Points:
         return self.prepared.open(job)
 
     def reordered(self, order: Slots) -> "Points":
-        return replace(self, X=take_rows(self.X, order))
+        X = take_rows(self.X, order)
+        return Points(X, self.metric, self.kwargs, self.largest, self.exponent)
 
     def undefined_distance(self, i: int, j: int, distance: float) -> ValueError:
         name = "metric function" if callable(self.metric) else f"{self.metric.name} metric"
@@ -102,7 +107,8 @@ class Points:
 def read_points(array: NDArray[Any], metric: MetricLike, kwargs: dict[str, Any]) -> Points:
     spec = metric if callable(metric) else named_metric(metric)
     X = spec.numbers(array, "y") if isinstance(spec, Metric) else as_floats(array, "y")
-    largest = largest_magnitude(X) if X.dtype == np.float64 else 1.0
+    extent = kernels.extent(X) if X.dtype.kind == "f" else None
+    largest = extent["largest"] if extent else 1.0
     if not math.isfinite(largest):
         row, column = first_non_finite(X)
         raise ValueError(
@@ -112,8 +118,11 @@ def read_points(array: NDArray[Any], metric: MetricLike, kwargs: dict[str, Any])
     if X.shape[0] == X.shape[1]:
         _warn_if_distances(X)
     if isinstance(spec, Metric):
-        spec.check(kwargs, X.shape[1])
-        X, largest = _check_defined(X, largest, spec.name, kwargs)
+        if kwargs:
+            spec.check(kwargs, X.shape[1])
+        if (exponents := _check_defined(X, extent, spec.name, kwargs)) is not None:
+            X = times_power_of_two(X, exponents)
+            largest = largest_magnitude(X)
     return Points(X, spec, kwargs, largest)
 
 
@@ -134,43 +143,42 @@ def _warn_if_distances(X: NDArray[Any]) -> None:
 
 
 def _check_defined(
-    X: NDArray[Any], largest: float, name: str, kwargs: dict[str, Any]
-) -> tuple[NDArray[Any], float]:
-    """Refuse rows that have no distance under this metric; rescale those that only need that."""
-
-    def refuse(rows: Any, cause: str, allowed: int = 0) -> None:
-        if rows.sum() > allowed:
-            _refuse_rows(np.flatnonzero(rows), allowed + 1, cause, name)
-
-    def counted() -> NDArray[Any]:
-        w = kwargs.get("w")
-        return X if w is None else take_columns(X, np.asarray(w, float) > 0)
-
-    if not X.shape[1]:
-        return X, largest
+    X: NDArray[Any], extent: Any, name: str, kwargs: dict[str, Any]
+) -> NDArray[Any] | None:
+    """Refuse rows that have no distance under this metric. Returns an exponent for each row if
+    they only need scaling. `extent` is that of X, or None."""
+    if name not in _PARTLY_DEFINED or not X.shape[1]:
+        return None
+    if (w := kwargs.get("w")) is not None:
+        X, extent = take_columns(X, np.asarray(w, float) > 0), None
     if name in ("cosine", "correlation", "jensenshannon"):
-        low, high = _row_ranges(counted())
-        if name == "correlation":
-            refuse(low >= high, "is constant")
-        elif name == "jensenshannon":
-            refuse(low < 0, "has a negative value")
-        refuse((low >= 0) & (high <= 0), "is all zeros")
-        exponents = np.frexp(np.maximum(high, -low))[1]
-        # A row's own scale is irrelevant to its distances, but not to its canonical rank.
-        if np.ptp(exponents) > _SAFE_EXPONENT:
-            X = times_power_of_two(X, -exponents)
-            largest = largest_magnitude(X)
-    elif name in ("braycurtis", "dice", "sokalsneath"):
-        refuse(~counted().any(axis=1), "are all zeros", allowed=1)
-    elif name == "seuclidean":
+        return _check_directions(X, extent or kernels.extent(X), name)
+    if name == "seuclidean":
         V = kwargs.get("V")
-        flat = X.min(axis=0) == X.max(axis=0) if V is None else ~(np.asarray(V, float) > 0)
-        if flat.any():
+        varied = X.min(axis=0) < X.max(axis=0) if V is None else np.asarray(V, float) > 0
+        if not varied.all():
             raise ValueError(
-                f"The variance of column {flat.argmax()} is not positive, so its seuclidean "
+                f"The variance of column {varied.argmin()} is not positive, so its seuclidean "
                 "distances are not finite values. Drop the column."
             )
-    return X, largest
+    elif (extent["zero_rows"] if extent else len(X) - np.count_nonzero(X.any(axis=1))) > 1:
+        _refuse_rows(~X.any(axis=1), 2, "are all zeros", name)
+    return None
+
+
+def _check_directions(X: Floats, extent: Any, name: str) -> NDArray[Any] | None:
+    if name == "correlation" and extent["constant_rows"]:
+        _refuse_rows(np.greater_equal(*_row_ranges(X)), 1, "is constant", name)
+    if name == "jensenshannon" and extent["lowest"] < 0:
+        _refuse_rows(_row_ranges(X)[0] < 0, 1, "has a negative value", name)
+    if extent["zero_rows"]:
+        _refuse_rows(~X.any(axis=1), 1, "is all zeros", name)
+    # A row's own scale is irrelevant to its distances, but not to its canonical rank.
+    if math.frexp(extent["largest"])[1] - math.frexp(extent["least_size"])[1] <= _SAFE_EXPONENT:
+        return None
+    low, high = _row_ranges(X)
+    exponents: NDArray[Any] = -np.frexp(np.maximum(high, -low))[1]
+    return exponents
 
 
 def _row_ranges(X: Floats) -> tuple[Floats, Floats]:
@@ -181,7 +189,8 @@ def _row_ranges(X: Floats) -> tuple[Floats, Floats]:
     return low, high
 
 
-def _refuse_rows(rows: NDArray[np.intp], named: int, cause: str, metric: str) -> NoReturn:
+def _refuse_rows(faulty: Any, named: int, cause: str, metric: str) -> NoReturn:
+    rows = np.flatnonzero(faulty)
     which = "Row" + "s" * (named > 1) + " " + " and ".join(map(str, rows[:named]))
     more = f" (and {len(rows) - named} more)" if len(rows) > named else ""
     raise ValueError(

@@ -4,16 +4,19 @@ import operator
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import TypeVar
 
 Progress = bool | Callable[[int, int], object]
 Report = Callable[[float], object]
+_T = TypeVar("_T")
 
 # Rough nanoseconds of work below which a second thread does not repay its start.
 _COST_FOR_THREADS = 1_500_000
 # Asking the system for its free memory takes longer than a job this small.
 _UNCHECKED_BYTES = 32 << 20
+_SILENCE = nullcontext()
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 
 
@@ -69,9 +72,13 @@ def require_memory(needed: int, task: str, advice: str = "") -> None:
         )
 
 
-@contextmanager
-def reporting(progress: Progress, total: int, unit: str) -> Iterator[Report | None]:
+def reporting(progress: Progress, total: int, unit: str) -> AbstractContextManager[Report | None]:
     """Turn the user's `progress` into a callback for a Job, and report the end."""
+    return _reporting(progress, total, unit) if callable(progress) or progress else _SILENCE
+
+
+@contextmanager
+def _reporting(progress: Progress, total: int, unit: str) -> Iterator[Report | None]:
     if callable(progress):
         done = 0
 
@@ -83,7 +90,7 @@ def reporting(progress: Progress, total: int, unit: str) -> Iterator[Report | No
         report(0)
         yield report
         report(1)
-    elif progress:
+    else:
         from tqdm.auto import tqdm
 
         with (
@@ -91,8 +98,20 @@ def reporting(progress: Progress, total: int, unit: str) -> Iterator[Report | No
             reporting(lambda done, _: bar.update(done - bar.n), total, unit) as update,
         ):
             yield update
-    else:
-        yield None
+
+
+def interruptibly(work: Callable[[], _T]) -> _T:
+    """Wait for long calls into BLAS, which Ctrl-C cannot stop, but can leave to end unheeded."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(1)
+    try:
+        result = pool.submit(work)
+    except RuntimeError:
+        raise MemoryError("The system refused to start a thread.") from None
+    finally:
+        pool.shutdown(wait=False)
+    return result.result()
 
 
 def stack_level() -> int:

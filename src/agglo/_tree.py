@@ -36,11 +36,14 @@ def no_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def read_tree(Z: ArrayLike, *, check_sizes: bool = False, name: str | None = "Z") -> trees.Tree:
+def read_tree(
+    Z: ArrayLike, *, check_sizes: bool = False, signed: bool = False, name: str | None = "Z"
+) -> trees.Tree:
     """Check Z, and return the form in which the kernels take it.
 
     Scripts that build Z from scikit-learn's ``children_`` often make up the fourth column. So
     only the functions that SciPy would answer wrongly, or not at all, set `check_sizes`.
+    `signed` lets negative heights pass, as zeros.
     """
     subject = f"Linkage {name!r}" if name else "Linkage"
     Z = read_floats(Z, name or "Z")
@@ -48,6 +51,8 @@ def read_tree(Z: ArrayLike, *, check_sizes: bool = False, name: str | None = "Z"
         raise ValueError(f"{subject} must be two-dimensional with 4 columns, not {Z.shape}.")
     if len(Z) == 0:
         raise ValueError("Linkage must be computed on at least two observations.")
+    if signed:
+        Z = np.maximum(Z, [-np.inf, -np.inf, 0, -np.inf])
     try:
         tree = trees.Tree(Z)
     except ValueError as fault:
