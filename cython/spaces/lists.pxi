@@ -2,6 +2,7 @@
 
 cdef enum:
     SHIFTED = 8  # lists of a multiple of this length are kept sorted without branches
+    BAND = 32  # more than any list holds
 
 
 @cython.final
@@ -84,6 +85,7 @@ cdef inline idx block_count(Job job, idx n, idx largest) noexcept nogil:
     return round_up(ceil_div(n, largest), 2 * job.workers) + 1
 
 
+@cython.final
 cdef class NearestFew(Sweep):
     """Fills the lists of all points from one pass over their distances."""
     cdef Lists lists
@@ -113,6 +115,20 @@ cdef class NearestFew(Sweep):
                 self.lists.insert(row, first + j, distances[j])
             start += 64
 
+    cdef void prime(self, idx band, int thread) noexcept nogil:
+        """Bound each list by the farthest of the points next to its own. In sorted data, a column
+        would otherwise meet ever nearer points, and list every one."""
+        cdef double out[BAND * BAND]
+        cdef Columns some = self.source.part(&self.columns, band * BAND, (band + 1) * BAND)
+        cdef idx r, k
+        cdef vec farthest
+        self.source.block(some.ids, BAND, &some, out, BAND, thread)
+        for r in range(BAND):
+            farthest = load(out + r * BAND)
+            for k in range(1, BAND // LANES):
+                farthest = vmax(load(out + r * BAND + k * LANES), farthest)
+            self.lists.clear(some.ids[r], -least_lane(-farthest))
+
     cdef void play(self, idx match, int thread) noexcept nogil:
         cdef idx a, b, size = self.block_size, n = self.source.n
         # The first turn is every block against itself: that gives sorted data tight bounds early.
@@ -132,6 +148,8 @@ cdef class NearestFew(Sweep):
         self.block_size = round_up(ceil_div(n, self.blocks), PANEL)
         cdef idx cost = <idx>(source.cost * self.block_size * self.block_size)
         with nogil:
+            job.each(<Work>NearestFew.prime, <void*>self, n // BAND,
+                     <idx>(source.cost * BAND * BAND))
             for turn in range(-1, self.blocks):
                 self.turn = turn
                 job.each(<Work>NearestFew.play, <void*>self,
