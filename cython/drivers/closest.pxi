@@ -5,12 +5,15 @@
 # above it, a union for every cluster alive at its birth. The first slot tied for the lowest key
 # searches again; it merges if its key held, and otherwise waits with its new key.
 
+cdef enum:
+    MERGES_PER_PEEK = 4  # a peek costs as much as a search, and sees four times as far
+
 
 cdef int run_closest(Space space, bint refuse_ties) except -1:
     cdef Forest forest = space.forest
     cdef MinTree keys = new_min_tree(space.job, forest.n)
     cdef Item* first = <Item*>space.job.take(forest.n, sizeof(Item))
-    cdef idx x, y, searched = NOBODY, ties = 0
+    cdef idx x, y, searched = NOBODY, ties = 0, next_peek = 0
     cdef double limit
     cdef Item found
     for x in range(forest.n):
@@ -20,7 +23,8 @@ cdef int run_closest(Space space, bint refuse_ties) except -1:
         for x in range(forest.n):
             keys.lower(x, first[x].key)
         while forest.live() > 1:
-            if space.looks_ahead:
+            if space.looks_ahead and forest.count >= next_peek:
+                next_peek = forest.count + MERGES_PER_PEEK
                 space.upcoming_count = keys.peek(space.upcoming, LOOKAHEAD // 2)
             limit = space.referee.widen(keys.least)
             x = keys.first_upto(limit)

@@ -1,16 +1,14 @@
 # Single linkage at few features: neighbours from k-d trees.
 #
-# A site whose bound is reached normally lists its nearest outside points anew. When that has
-# cost about as much as a search from every outside point, those search the inside instead, which
-# raises the bounds of all sites at once.
+# A site whose bound is reached normally lists its nearest outside points anew. Where that would
+# cost more, for all that are about to fall due, than a search from every outside point, those
+# search the inside instead, which raises the bounds of all sites at once.
 
 include "box_lists.pxi"
 
 cdef enum:
-    SEARCHES_PER_RENEWAL = 25  # a renewal is serial and cold, so it costs this many of the others
-    RENEWAL_BATCHES = 256  # so that a pull can take over when all sites fall due together
-# How far beyond the present height to look. A search that finds nothing within it ends quickly.
-cdef double PULL_AHEAD = 1.2, RENEW_AHEAD = 1.5
+    SEARCHES_PER_RENEWAL = 5  # a renewal is cold and partly serial, so it costs this many of the others
+    RENEWAL_BATCHES = 256  # after each such share of the sites, a pull is considered
 
 
 @cython.final
@@ -21,6 +19,7 @@ cdef class BoxFrontier(Frontier):
     """
     cdef BoxTree outside, inside
     cdef bint rooted
+    cdef double ahead  # searches end at this multiple of the height: about twice the volume
     cdef readonly object order
     # The sites that have left, in order; the trees catch up with them only when searched.
     cdef slot_t* gone
@@ -34,6 +33,7 @@ cdef class BoxFrontier(Frontier):
     def __init__(self, Job job, points, bint rooted):
         cdef idx k, n = points.shape[0], features = points.shape[1]
         self.job, self.sites, self.rooted, self.order = job, n, rooted, new_array(n, "i4")
+        self.ahead = 1 + (0.8 if rooted else 1.8) / features
         self.gone = <slot_t*>job.take(n, sizeof(slot_t))
         cdef slot_t* order = <slot_t*>address_of(self.order)
         cdef const double* given = <double*>address_of(points)
@@ -66,11 +66,19 @@ cdef class BoxFrontier(Frontier):
         self.gone[self.gone_count] = site
         self.gone_count += 1
 
+    cdef idx waiting_upto(self, double limit) noexcept nogil:
+        cdef idx k, count = 0
+        for k in range(ceil_div(self.sites, BRANCHES)):
+            count += popcount(which_upto(self.waiting.levels[0] + k * BRANCHES, BRANCHES, limit))
+        return count
+
     cdef int relax_due(self, double limit) except -1 nogil:
         cdef idx k, entry
-        if 0 < limit < DBL_MAX and self.renewals * SEARCHES_PER_RENEWAL > (
-                self.sites - self.gone_count + self.sites // 32):
-            return self.pull(limit)
+        if 0 < limit < DBL_MAX and self.renewals * RENEWAL_BATCHES > self.sites:
+            self.renewals = 0
+            if self.waiting_upto(self.ahead * limit) * SEARCHES_PER_RENEWAL > (
+                    self.sites - self.gone_count + self.sites // 32):
+                return self.pull(limit)
         self.due_count = self.take_due(limit, 1, 1 + self.sites // RENEWAL_BATCHES)
         self.limit, self.renewals = limit, self.renewals + self.due_count
         for k in range(self.removed, self.gone_count):
@@ -105,7 +113,7 @@ cdef class BoxFrontier(Frontier):
         cdef double* bound = &keys[BOX_NEIGHBOURS - 1]
         cdef Item entry
         cdef idx k
-        cdef double radius = RENEW_AHEAD * self.limit
+        cdef double radius = self.ahead * self.limit
         radius = radius * radius if self.rooted else radius
         for k in range(BOX_NEIGHBOURS):
             keys[k], slots[k] = radius if 1e-300 < radius < DBL_MAX else DBL_MAX, NOBODY
@@ -133,11 +141,12 @@ cdef class BoxFrontier(Frontier):
             self.inside.put(self.gone[k], self.gone[k])
             self.job.tick(20)
         self.inside.refit()
-        self.inserted, self.renewals, self.limit = self.gone_count, 0, PULL_AHEAD * limit
+        self.inserted, self.limit = self.gone_count, self.ahead * limit
         self.job.each(<Work>BoxFrontier.pull_some, <void*>self, ceil_div(self.sites, 8 * BLOCK),
                       100 * BLOCK)
         for k in range(self.sites):
             self.offer(k, self.pulled[k])
+        self.job.tick(self.sites)
         self.waiting.rebuild(self.sites)
         return 0
 

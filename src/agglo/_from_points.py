@@ -67,8 +67,9 @@ class _Run:
 
     def single(self, space: _plan.Space) -> Floats:
         job, points, twins = self.job, self.points, None
-        if space == "rows" and _plan.is_plain_single(points):
-            return kernels.plain_single_linkage(points.open(job), self.referee, None, self.order)
+        plain = space == "rows" and _plan.is_plain_single(points)
+        if plain and (callable(points.metric) or points.n < _plan.FEWEST_POINTS_TO_GROUP):
+            return self._plain_single()
         prepared = points.prepared
         require_memory(3 * prepared.points.nbytes + 300 * points.n, "Single linkage")
         classes = self.classes
@@ -76,7 +77,10 @@ class _Run:
         if classes is None and prepared.formula != "jensenshannon":
             classes = equal_rows(job, prepared.points)
         if classes is not None:
+            space = self.request.space or _plan.choose_space(points, "single", False, classes.count)
             space = self._reconsider(space, classes)[0]
+        if space == "rows" and _plan.is_plain_single(points, classes.count if classes else 0):
+            return self._plain_single()
         if classes is not None and classes.count < points.n:
             self.heads, twins = np.sort(classes.firsts()), classes.twins(job)
             prepared = prepared.rows(self.heads)
@@ -84,6 +88,10 @@ class _Run:
         return kernels.single_linkage(
             frontier, points.n, self.referee, self.heads, twins, self.order
         )
+
+    def _plain_single(self) -> Floats:
+        source = self.points.open(self.job)
+        return kernels.plain_single_linkage(source, self.referee, None, self.order)
 
     def _frontier(self, prepared: Prepared, space: _plan.Space) -> kernels.Frontier:
         if space == "boxes":
@@ -106,22 +114,32 @@ class _Run:
         return self.screening, None if remote is None else remote(prepared, self.screening)
 
     def _reconsider(self, space: _plan.Space, classes: Classes) -> tuple[_plan.Space, Hazards]:
-        if space != "products" or self.request.space:
+        request, prepared = self.request, self.points.prepared
+        n, features = prepared.points.shape
+        if not _plan.needs_survey(space, features, request) or (
+            "products" not in _plan.possible_spaces(self.points, request.method)
+        ):
             return space, Hazards()
-        found = survey(self.job, self.points.prepared, classes.firsts(), self.screening.origin)
-        return _plan.in_place_of_products(self.points.n, self.request, *found[:3]), found
+        found = survey(self.job, prepared, classes.firsts(), self.screening.origin)
+        if any(found[:3]):
+            if space == "products":
+                space = _plan.in_place_of_products(n, request, *found[:3])
+        elif request.remote is None:  # both give the same tree, and other machines favour products
+            space = _plan.boxes_or_products(classes.count, features, request, found.near)
+        return space, found
 
     def summaries(self, space: _plan.Space) -> Floats:
         job, prepared, referee, classes = self.job, self.points.prepared, self.referee, self.classes
         n, features = prepared.points.shape
-        heaped = self.request.method in ("centroid", "median") and not self.request.canonical
-        each = 400 + 32 * features if space == "boxes" else 700 + (13 if heaped else 9) * features
-        require_memory(n * each, f"{self.request.method.capitalize()} linkage of {n:,} points")
+        task = f"{self.request.method.capitalize()} linkage of {n:,} points"
+        require_memory(_plan.summary_bytes(n, features, space, self.request), task)
         if classes is None:
             referee, classes = replaying_referee(prepared), equal_rows(job, prepared.points)
         elif prepared.formula == "cosine":
             classes = parallel_rows(job, prepared)
-        space, hazards = self._reconsider(space, classes)
+        planned, (space, hazards) = space, self._reconsider(space, classes)
+        if space not in (planned, "rows"):
+            require_memory(_plan.summary_bytes(n, features, space, self.request), task)
         budget = math.inf if self.request.space else _plan.replay_budget(n, features)
 
         def run(job: kernels.Job, *products: Any) -> Floats:

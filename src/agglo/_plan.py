@@ -24,8 +24,11 @@ LINEAR_MEMORY = (
 )
 
 _MOST_POINTS_FOR_PLAIN_PRIM = 2000
+FEWEST_POINTS_TO_GROUP = 700  # single linkage: with fewer, finding the equal ones does not pay
 _CACHE_BYTES = 1 << 19  # of points that one thread reads again for every row
 _MOST_FEATURES_FOR_MEMBERS = 10
+_FEWEST_POINTS_FOR_PRODUCTS = 2025  # but for single linkage; a square matrix is faster below
+_DOUBTFUL_FEATURES = range(9, 33)  # boxes or products, depending on how the points spread
 _MOST_POINTS_FOR_ROWS = 12_000  # where there is a choice: rows then take about 200 MB
 
 
@@ -68,7 +71,8 @@ def possible_spaces(source: Source, method: str) -> set[Space]:
     return {"rows"}
 
 
-def choose_space(source: Source, method: str, canonical: bool) -> Space:
+def choose_space(source: Source, method: str, canonical: bool, distinct: int = 0) -> Space:
+    """Single linkage depends on the number of `distinct` points, if that is known."""
     possible = possible_spaces(source, method)
     if not isinstance(source, Points) or possible == {"rows"}:
         return "rows"
@@ -79,14 +83,23 @@ def choose_space(source: Source, method: str, canonical: bool) -> Space:
         fewest = min(500 + 50 * corners, _MOST_POINTS_FOR_ROWS)
         return "boxes" if features <= _MOST_FEATURES_FOR_MEMBERS and n >= fewest else "rows"
     if method == "single":
-        for_boxes, for_products = 1200 + 20 * corners, min(3500, 100_000 // features + 500)
+        plain = is_plain_single(source, distinct)
+        n, for_boxes = distinct or n, 600 + 12 * corners if plain else 8 * corners
+        for_products = min(3500, 100_000 // features + 500) if features > 20 else 10_000
     elif method in ("centroid", "median"):
-        for_boxes, for_products = 400 + 12 * corners, 2000 if features >= 32 else 5000
+        for_boxes, for_products = 400 + 12 * corners, _FEWEST_POINTS_FOR_PRODUCTS
+        for_products = for_products if features >= 32 else 5000
     else:
-        for_boxes, for_products = 400 + 4 * corners, 1500 if canonical or method != "ward" else 3000
+        for_boxes, for_products = 400 + 4 * corners, _FEWEST_POINTS_FOR_PRODUCTS
+        for_products = for_products if canonical or method != "ward" else 3000
     if "boxes" in possible and n >= for_boxes:
         return "boxes"
     return "products" if n >= for_products else "rows"
+
+
+def needs_survey(space: Space, features: int, request: Request) -> bool:
+    doubtful = space == "boxes" and features in _DOUBTFUL_FEATURES and request.method != "single"
+    return not request.space and (space == "products" or doubtful)
 
 
 def in_place_of_products(n: int, request: Request, tied: bool, fine: bool, noisy: bool) -> Space:
@@ -98,6 +111,18 @@ def in_place_of_products(n: int, request: Request, tied: bool, fine: bool, noisy
     ):
         return "rows"
     return "boxes" if fine else "products"
+
+
+def boxes_or_products(n: int, features: int, request: Request, near: float) -> Space:
+    """For n distinct points. Boxes win where they lie near a surface of few dimensions, or in
+    separate groups. The costs are microseconds a point, fitted to several kinds of data."""
+    if features not in _DOUBTFUL_FEATURES or request.method == "single":
+        return "products"
+    by_boxes = 2 + features / 8 + near * features / 1400
+    by_products = 5.5 + n / 1400
+    if request.canonical and request.method not in ("centroid", "median"):
+        by_products *= 0.55  # rounds search in full tiles
+    return "boxes" if by_boxes < by_products else "products"
 
 
 def attempts_by_products(n: int, features: int, request: Request, on_grid: bool) -> list[bool]:
@@ -125,8 +150,11 @@ def replay_budget(n: int, features: int) -> float:
     return n * n * (1 + features / 100)
 
 
-def is_plain_single(source: Source) -> bool:
-    """Whether single linkage from rows does better without lists of neighbours."""
+def is_plain_single(source: Source, distinct: int = 0) -> bool:
+    """Whether single linkage from rows does better without lists of neighbours, and without
+    treating equal points as one."""
+    if 0 < distinct < 0.7 * source.n:
+        return False
     if not isinstance(source, Points):
         return source.n <= _MOST_POINTS_FOR_PLAIN_PRIM
     return callable(source.metric) or (
@@ -134,11 +162,18 @@ def is_plain_single(source: Source) -> bool:
     )
 
 
+def summary_bytes(n: int, features: int, space: Space, request: Request) -> int:
+    if space == "boxes":
+        return n * (400 + 32 * features)
+    by_heap = request.method in ("centroid", "median") and not request.canonical
+    return n * (700 + (13 if by_heap else 9) * features)
+
+
 def require_rows(n: int, features: int, method: str, besides: int = 0) -> None:
     """Refuse now if the distance rows might not fit; `features` is 0 for given distances."""
     require_memory(
         kernels.row_bytes(n, features) + besides,
         f"{method.capitalize()} linkage of {n:,} points from rows of distances",
-        f"From points, these need only linear memory: {LINEAR_MEMORY}. Centroid and median on "
-        'tied points with many features also need ties="canonical" for that.',
+        f"From points, these need only linear memory: {LINEAR_MEMORY}. Points with very many "
+        'ties also need ties="canonical" for that.',
     )

@@ -1,4 +1,4 @@
-"""Surveys points before a search by products: where they lie, and what would make it slow."""
+"""Surveys points with many features: where they lie, and what would make a search slow."""
 
 import math
 from typing import NamedTuple
@@ -32,6 +32,7 @@ class Hazards(NamedTuple):
         False  # SciPy's rounding would show in many heights, and they would all be replayed
     )
     on_grid: bool = False  # some neighbours are exactly as near as others
+    near: float = math.inf  # points within twice a neighbour's distance, which boxes must visit
 
 
 def _means(prepared: Prepared, rows: slice | Slots) -> Floats:
@@ -50,10 +51,13 @@ def survey(job: kernels.Job, prepared: Prepared, distinct: Slots, origin: Floats
     scouts = distinct[len(distinct) // (2 * _SCOUTS) :: -(-len(distinct) // _SCOUTS)]
     if len(distinct) <= 2 * _CROWD:
         return Hazards()
-    distances = prepared.open(job).rows(distinct, scouts).T.copy()
     crowd = min(len(distinct) - 1, max(_CROWD, len(distinct) // 50))
-    distances.partition(crowd, axis=1)
-    nearest = np.sort(distances[:, : crowd + 1], axis=1)
+    nearest, near = np.empty((len(scouts), crowd + 1)), []
+    twice = 2 if prepared.formula == "euclidean" else 4  # the others are squares
+    for row, column in zip(nearest, prepared.open(job).rows(distinct, scouts).T, strict=True):
+        distances = np.partition(column, crowd)
+        row[:] = np.sort(distances[: crowd + 1])
+        near.append(np.count_nonzero(distances <= twice * row[4]))
     keys = nearest**2 if prepared.formula == "euclidean" else nearest
     norms = ((_means(prepared, scouts) - origin) ** 2).sum(axis=1)
     noise = cosine_noise(prepared.points.shape[1]) * (prepared.formula == "cosine")
@@ -61,7 +65,8 @@ def survey(job: kernels.Job, prepared: Prepared, distinct: Slots, origin: Floats
     crowded = keys[:, _CROWD] - keys[:, 1] <= blur
     repeated = (np.diff(nearest[:, : _CROWD + 1]) == 0).any(axis=1)
     signs = crowded, crowded & (keys[:, 1] <= 100 * blur), 1e-9 * nearest[:, -1] < noise, repeated
-    return Hazards(*(bool(sign.sum() >= _SCOUTS_TO_WARN) for sign in signs))
+    tied, fine, noisy, on_grid = (bool(sign.sum() >= _SCOUTS_TO_WARN) for sign in signs)
+    return Hazards(tied, fine, noisy, on_grid, sorted(near)[2 * len(near) // 3])
 
 
 def parallel_rows(job: kernels.Job, prepared: Prepared) -> Classes:
