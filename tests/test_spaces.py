@@ -180,3 +180,15 @@ def test_ties_at_many_features_need_no_rows(method, d, monkeypatch):
     Z = forced(X, method, space="products", threads=3)
     assert_same_tree(Z, expected)
     assert_same_bits(forced(X, method, space="products"), Z)
+
+
+@both_rules
+@pytest.mark.parametrize("method", ["ward", "centroid"])
+def test_the_survey_chooses_between_equal_trees(method, ties, monkeypatch):
+    """Boxes suit points near a plane, and products those that fill their space."""
+    rng, choose, chosen = np.random.default_rng(0), _plan.boxes_or_products, []
+    monkeypatch.setattr(_plan, "boxes_or_products", lambda *a: chosen.append(choose(*a)) or "boxes")
+    for X in rng.normal(size=(5000, 2)) @ rng.normal(size=(2, 16)), rng.normal(size=(5000, 16)):
+        Z = agglo.linkage(X, method, ties=ties)
+        assert_same_bits(Z, forced(X, method, "euclidean", "products", ties, threads=2))
+    assert chosen == ["boxes", "products"]

@@ -31,8 +31,7 @@ cdef class PairCache:
         self.mask = 63
         while <idx>self.mask < entries:
             self.mask = 2 * self.mask + 1
-        self.table = <Remembered*>job.take(self.mask + 1, sizeof(Remembered))
-        memset(self.table, -1, (self.mask + 1) * sizeof(Remembered))
+        self.table = <Remembered*>job.slots((self.mask + 1) * sizeof(Remembered) // 4, -1)
 
     cdef inline Remembered* entry(self, idx a, idx b) noexcept nogil:
         return self.table + (scramble(<uint64_t>max(a, b) << 32 | min(a, b)) & self.mask)

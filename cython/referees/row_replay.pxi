@@ -38,7 +38,7 @@ cdef class RowReplay:
 
     cdef void* take(self, idx count, idx itemsize) except NULL:
         self.memory.append(new_array(count * itemsize, "u1"))
-        return memset(address_of(self.memory[len(self.memory) - 1]), 0, count * itemsize)
+        return address_of(self.memory[len(self.memory) - 1])
 
     cdef bint make_room(self, idx columns) noexcept with gil:
         cdef idx room = round_up(min(2 * columns, self.forest.n), PANEL)
@@ -51,6 +51,8 @@ cdef class RowReplay:
             self.folds = <Fold*>self.take(room, sizeof(Fold))
             self.rows = <double*>self.take(room * self.most_rows, sizeof(double))
             self.sizes = <double*>self.take(room, sizeof(double))
+            memset(self.columns.panels, 0, room * self.source.depth * sizeof(double))
+            memset(self.sizes, 0, room * sizeof(double))
             self.capacity = room
         except MemoryError as error:
             self.forest.job.fail(error)
@@ -77,6 +79,7 @@ cdef class RowReplay:
             child = merge.low if k < last else merge.high
             self.source.place(&self.columns, k, child)
             self.column_of[child], self.sizes[k] = k, 1
+            self.forest.job.halted(0, 50)
             if k < last:
                 self.folds[k] = Fold(
                     self.nodes[k].index, self.column_of[merge.high],

@@ -7,7 +7,7 @@
 include "box_lists.pxi"
 
 cdef enum:
-    SEARCHES_PER_RENEWAL = 5  # a renewal is cold and partly serial, so it costs this many of the others
+    SEARCHES_PER_RENEWAL = 5  # a renewal is cold and partly serial, so it costs this many others
     RENEWAL_BATCHES = 256  # after each such share of the sites, a pull is considered
 
 

@@ -42,6 +42,7 @@ cdef class BoxTree:
     cdef const double* traits  # by slot, or NULL
     cdef const double* bounds  # by slot, or NULL
     cdef bint by_share
+    cdef bint dear  # whether a candidate costs far more than a node
     cdef double scale  # from a sum to a key, if not by_share
     cdef idx features, corner, count, top
     cdef double* levels[MOST_LEVELS]
@@ -238,7 +239,8 @@ cdef class BoxTree:
         cdef const double* lower = node + self.corner * BRANCHES
         cdef const double* upper = lower + self.features * BRANCHES
         cdef vec sums[BRANCHES]
-        cdef vec gap, low, high, slots, slack = splat(walk.slack), zero = splat(0)
+        cdef vec gap, low, shares, slack = splat(walk.slack), zero = splat(0)
+        cdef vec limits, traits, first = splat(walk.floor + 1)
         cdef idx f, k
         cdef unsigned lanes = 0
         for k in range(BRANCHES // LANES):
@@ -246,24 +248,25 @@ cdef class BoxTree:
         for f in range(self.features):
             for k in range(BRANCHES // LANES):
                 low = load(lower + f * BRANCHES + k * LANES)
-                high = low if leaf else -load(upper + f * BRANCHES + k * LANES)
-                gap = vmax(splat(walk.lower[f]) - high, low - splat(walk.upper[f]))
+                gap = vmax(splat(walk.lower[f]) - low if leaf else
+                           splat(walk.lower[f]) + load(upper + f * BRANCHES + k * LANES),
+                           low - splat(walk.upper[f]))
                 gap = vmax(zero, gap - slack)
                 sums[k] = sums[k] + gap * gap
         for k in range(BRANCHES // LANES):
-            if self.by_share:
-                sums[k] = sums[k] / (splat(walk.share) - load(node + TRAIT * BRANCHES + k * LANES))
-            elif self.traits:
-                sums[k] = splat(self.scale) * (
-                    sums[k] + splat(walk.spread) + load(node + TRAIT * BRANCHES + k * LANES))
-            store(walk.keys + k * LANES, sums[k])
-            slots = -load(node + MINUS_SLOT * BRANCHES + k * LANES)
-            if walk.watching:
-                lanes |= lanes_upto(sums[k],
-                                    -load(node + MINUS_BOUND * BRANCHES + k * LANES)) << k * LANES
+            limits = (-load(node + MINUS_BOUND * BRANCHES + k * LANES) if walk.watching else
+                      splat(limit))
+            traits = load(node + TRAIT * BRANCHES + k * LANES)
+            if self.by_share:  # the next step need not wait for the division
+                shares = splat(walk.share) - traits
+                store(walk.keys + k * LANES, sums[k] / shares)
+                limits = limits * shares
             else:
-                lanes |= (lanes_upto(sums[k], splat(limit))
-                          & lanes_upto(splat(walk.floor + 1), slots)) << k * LANES
+                if self.traits:
+                    sums[k] = splat(self.scale) * (sums[k] + splat(walk.spread) + traits)
+                store(walk.keys + k * LANES, sums[k])
+            lanes |= (lanes_upto(sums[k], limits) & lanes_upto(
+                first, -load(node + MINUS_SLOT * BRANCHES + k * LANES))) << k * LANES
         walk.lanes = lanes
 
     cdef inline bint reaches(self, const Walk* walk, const double* entry) noexcept nogil:
@@ -283,10 +286,11 @@ cdef class BoxTree:
         return found != 0
 
     cdef inline bint next_leaf(self, Walk* walk, double limit) noexcept nogil:
-        """Move to a leaf with entries whose key may be at most `limit`, nearest leaves first."""
+        """Move to a leaf with entries whose key may be at most `limit`, near ones first."""
         cdef Branch branch
         cdef idx k, lane, bottom
         cdef unsigned skipped
+        cdef bint ordered
         while True:
             skipped = 0
             if walk.depth:
@@ -310,7 +314,9 @@ cdef class BoxTree:
                 continue
             self.test(walk, False, self.node(branch.level, branch.node), limit)
             walk.lanes &= ~skipped
-            bottom = walk.depth
+            # Once there is a limit, sorting leaves costs more than the candidates that it saves.
+            ordered = self.dear or branch.level > 1 or limit == DBL_MAX
+            bottom = walk.depth if ordered else MOST_LEVELS * BRANCHES
             while walk.lanes:
                 lane, k = lowest_bit(walk.lanes), walk.depth
                 walk.lanes &= walk.lanes - 1

@@ -42,6 +42,11 @@ cdef class Members(Boxes):
         self.parts = <Part*>job.take(1 << DEEPEST_SPLIT, sizeof(Part))
         return 0
 
+    cdef int build(self) except -1:
+        Boxes.build(self)
+        self.tree.dear = True
+        return 0
+
     cdef void join(self, idx x, idx y, double height) noexcept nogil:
         cdef idx a = self.forest.node[x], b = self.forest.node[y]
         cdef idx node = self.forest.n + self.forest.count
@@ -110,10 +115,12 @@ cdef class Members(Boxes):
         self.row_count, self.columns.count, point = self.length[a], self.length[b], self.first[a]
         for k in range(self.row_count):
             self.rows[k], point = point, self.link[point]
+            self.job.halted(0, 20)
         point = self.first[b]
         for k in range(self.columns.count):
             self.source.place(&self.columns, k, point)
             point = self.link[point]
+            self.job.halted(0, 20)
         blocks = ceil_div(self.columns.count, BLOCK)
         self.job.attempt(<Work>Members.measure_block, <void*>self, blocks,
                          self.row_count * self.columns.count // (8 * blocks))

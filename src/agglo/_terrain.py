@@ -57,7 +57,7 @@ def survey(job: kernels.Job, prepared: Prepared, distinct: Slots, origin: Floats
     for row, column in zip(nearest, prepared.open(job).rows(distinct, scouts).T, strict=True):
         distances = np.partition(column, crowd)
         row[:] = np.sort(distances[: crowd + 1])
-        near.append(np.count_nonzero(distances <= twice * row[4]))
+        near.append(int(np.count_nonzero(distances <= twice * row[4])))
     keys = nearest**2 if prepared.formula == "euclidean" else nearest
     norms = ((_means(prepared, scouts) - origin) ** 2).sum(axis=1)
     noise = cosine_noise(prepared.points.shape[1]) * (prepared.formula == "cosine")
