@@ -85,7 +85,7 @@ def choose_space(source: Source, method: str, canonical: bool, distinct: int = 0
     if method == "single":
         plain = is_plain_single(source, distinct)
         n, for_boxes = distinct or n, 600 + 12 * corners if plain else 8 * corners
-        for_products = min(3500, 100_000 // features + 500) if features > 20 else 10_000
+        for_products = min(3500, 100_000 // features + 500) if features > 10 else 10_000
     elif method in ("centroid", "median"):
         for_boxes, for_products = 400 + 12 * corners, _FEWEST_POINTS_FOR_PRODUCTS
         for_products = for_products if features >= 32 else 5000
