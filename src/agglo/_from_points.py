@@ -77,7 +77,8 @@ class _Run:
         if classes is None and prepared.formula != "jensenshannon":
             classes = equal_rows(job, prepared.points)
         if classes is not None:
-            space = self.request.space or _plan.choose_space(points, "single", False, classes.count)
+            if not (self.request.space or self.request.remote):
+                space = _plan.choose_space(points, "single", False, classes.count)
             space = self._reconsider(space, classes)[0]
         if space == "rows" and _plan.is_plain_single(points, classes.count if classes else 0):
             return self._plain_single()
