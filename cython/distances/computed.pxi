@@ -54,13 +54,13 @@ cdef class Computed(Distances):
                 common_bits(&tile, ONE_PAIR, total)
             self.extra[i] = first_lane(total[0])
 
-    cdef inline void evaluate(self, const Tile* tile, Shape shape, const slot_t* rows,
-                              const double* v_extra, double* out, idx stride) noexcept nogil:
+    cdef inline void evaluate(self, Metric metric, const Tile* tile, Shape shape,
+                              const slot_t* rows, const double* v_extra, double* out,
+                              idx stride) noexcept nogil:
         cdef vec a[TILE]
         cdef vec b[TILE]
         cdef vec c[TILE]
         cdef vec eu, ev, one = splat(1)
-        cdef Metric metric = self.metric
         cdef int k
         if metric == EUCLIDEAN:
             plain_sum(SQUARE, tile, shape, a)
@@ -118,10 +118,27 @@ cdef class Computed(Distances):
 
     cdef void fill(self, const slot_t* rows, idx count, const Columns* columns,
                    double* out, idx stride) noexcept nogil:
+        # With the metric a constant, the sums never leave the registers.
+        if self.metric == EUCLIDEAN and not self.weights:
+            self.fill_as(EUCLIDEAN, NULL, rows, count, columns, out, stride)
+        elif self.metric == SQEUCLIDEAN and not self.weights:
+            self.fill_as(SQEUCLIDEAN, NULL, rows, count, columns, out, stride)
+        elif self.metric == CITYBLOCK and not self.weights:
+            self.fill_as(CITYBLOCK, NULL, rows, count, columns, out, stride)
+        elif self.metric == CHEBYSHEV:
+            self.fill_as(CHEBYSHEV, NULL, rows, count, columns, out, stride)
+        elif self.metric == COSINE:
+            self.fill_as(COSINE, NULL, rows, count, columns, out, stride)
+        else:
+            self.fill_as(self.metric, self.weights, rows, count, columns, out, stride)
+
+    cdef inline void fill_as(self, Metric metric, const double* weights, const slot_t* rows,
+                             idx count, const Columns* columns, double* out,
+                             idx stride) noexcept nogil:
         cdef Tile tile
         cdef idx r, k, start = 0
         cdef const double* extra
-        tile.w, tile.features, tile.p = self.weights, self.features, self.parameter
+        tile.w, tile.features, tile.p = weights, self.features, self.parameter
         while start < columns.count:
             tile.v = columns.panels + start * self.depth
             extra = tile.v + self.features * PANEL
@@ -129,12 +146,13 @@ cdef class Computed(Distances):
             while r + TILE_ROWS <= count:
                 for k in range(TILE_ROWS):
                     tile.u[k] = self.points + rows[r + k] * self.features
-                self.evaluate(&tile, ROWS_BY_PANEL, rows + r, extra, out + r * stride + start,
-                              stride)
+                self.evaluate(metric, &tile, ROWS_BY_PANEL, rows + r, extra,
+                              out + r * stride + start, stride)
                 r += TILE_ROWS
             while r < count:
                 tile.u[0] = self.points + rows[r] * self.features
-                self.evaluate(&tile, ROW_BY_PANEL, rows + r, extra, out + r * stride + start, 0)
+                self.evaluate(metric, &tile, ROW_BY_PANEL, rows + r, extra,
+                              out + r * stride + start, 0)
                 r += 1
             start += PANEL
 
@@ -144,7 +162,7 @@ cdef class Computed(Distances):
         cdef double lanes[LANES]
         tile.w, tile.features, tile.p = self.weights, self.features, self.parameter
         tile.u[0], tile.v = self.points + i * self.features, self.points + j * self.features
-        self.evaluate(&tile, ONE_PAIR, &row, self.extra + j, lanes, 0)
+        self.evaluate(self.metric, &tile, ONE_PAIR, &row, self.extra + j, lanes, 0)
         return lanes[0]
 
     cdef void pack(self, double* lane, idx point) noexcept nogil:

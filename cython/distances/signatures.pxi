@@ -74,7 +74,7 @@ cdef void count_runs(const double* vectors, idx count, double* out) noexcept nog
 
 @cython.final
 cdef class Signer:
-    """Reads the rows of chosen points, and writes a signature for each."""
+    """Writes a signature for each chosen point, from distances that have been checked before."""
     cdef Distances source
     cdef Columns points, columns  # both ascending
     cdef slot_t* position  # by column: its place in a row, where the groups follow one another
@@ -96,16 +96,14 @@ cdef class Signer:
         cdef idx height = min(self.together, self.points.count - top)
         cdef double* rows = self.rows + thread * self.together * self.source.n
         cdef Columns points = ascending(self.points.ids + top, height)
-        cdef idx left = self.read_left(&points, rows, thread)
+        cdef idx left = self.read_left(&points, rows)
         for vector in range(ceil_div(height, LANES)):
             k = vector * LANES
-            self.read_right(points.ids + k, min(<idx>LANES, height - k), left, rows + k * width,
-                            thread)
+            self.read_right(points.ids + k, min(<idx>LANES, height - k), left, rows + k * width)
             if not self.source.job.halted(thread, RUNS * width):
                 self.write(rows + k * width, top + k, min(<idx>LANES, height - k), thread)
 
-    cdef inline idx read_left(self, const Columns* points, double* rows,
-                              int thread) noexcept nogil:
+    cdef inline idx read_left(self, const Columns* points, double* rows) noexcept nogil:
         """Left of the diagonal, the entries lie side by side in the other points' rows."""
         cdef double line[ROWS_TOGETHER + PANEL]
         cdef idx k, vector, left = 0, width = self.columns.count
@@ -115,28 +113,30 @@ cdef class Signer:
         while left < width and self.columns.ids[left] < points.lowest:
             if left + 8 < width and self.columns.ids[left + 8] < points.lowest:
                 self.source.expect(self.columns.ids[left + 8], points)
-            self.source.block(self.columns.ids + left, 1, points, line, 0, thread)
+            self.source.fill(self.columns.ids + left, 1, points, line, 0)
             for vector in range(ceil_div(points.count, LANES)):
                 k = vector * LANES
                 store(rows + k * width + self.position[left] * LANES, load(line + k))
             left += 1
         return left
 
-    cdef inline void read_right(self, const slot_t* points, idx count, idx left, double* vectors,
-                                int thread) noexcept nogil:
+    cdef inline void read_right(self, const slot_t* points, idx count, idx left,
+                                double* vectors) noexcept nogil:
         cdef double tile[LANES * (TURNED + PANEL)]
-        cdef double* target
-        cdef idx k, lane
+        cdef double turned[LANES * LANES]
+        cdef idx k, vector, lane
         cdef Columns some
         while left < self.columns.count:
             some = ascending(self.columns.ids + left, min(<idx>TURNED, self.columns.count - left))
-            self.source.block(points, count, &some, tile, TURNED + PANEL, thread)
+            self.source.fill(points, count, &some, tile, TURNED + PANEL)
             for lane in range(count, LANES):
                 memcpy(tile + lane * (TURNED + PANEL), tile, some.count * sizeof(double))
-            for k in range(some.count):
-                target = vectors + self.position[left + k] * LANES
-                for lane in range(LANES):
-                    target[lane] = tile[lane * (TURNED + PANEL) + k]
+            for vector in range(ceil_div(some.count, LANES)):
+                k = vector * LANES
+                transpose(tile + k, TURNED + PANEL, turned, LANES)
+                for lane in range(min(<idx>LANES, some.count - k)):
+                    store(vectors + self.position[left + k + lane] * LANES,
+                          load(turned + lane * LANES))
             left += TURNED
 
     cdef void write(self, double* vectors, idx first, idx count, int thread) noexcept nogil:
@@ -199,8 +199,8 @@ cdef Signer new_signer(Distances source, idx most_points):
     cdef Signer signer = Signer.__new__(Signer)
     signer.source, signer.columns = source, ascending(job.slots(n, 0, 1), n)
     signer.position, signer.group_ends, signer.groups = job.slots(n, 0, 1), job.slots(n, n), 1
-    # However many threads there are, their rows take about 3% of the condensed size.
-    signer.together = round_up(
-        min(<idx>ROWS_TOGETHER, n // (64 * job.workers) + 1, most_points), LANES)
+    # However many threads there are, their rows take about 3% of the condensed size, or 512 KB.
+    cdef idx fitting = ceil_div(max(n // 64, (1 << 16) // n if n > STRIP else 1), job.workers)
+    signer.together = round_up(min(<idx>ROWS_TOGETHER, fitting, most_points), LANES)
     signer.rows = <double*>job.take(job.workers * signer.together * n, sizeof(double))
     return signer

@@ -3,6 +3,7 @@
 cdef enum:
     # Two mutual neighbours share their least distance, and float32 makes chance ties in the next.
     LEAST = 4
+    FAR_POINTS = 1000  # the distances of fewer are in the cache
     EAGER_ROWS = 400  # until a column has seen this many, testing for a new least one does not pay
 
 
@@ -58,6 +59,17 @@ cdef class Sketch:
         if thread == 0:
             self.source.job.reach(1 - (1 - <double>top / n) ** 2)
 
+    cdef inline Columns run_from(self, idx first) noexcept nogil:
+        cdef idx end = min(self.source.n, (first & -LANES) + STREAMED)
+        return Columns(self.ids + first, NULL, end - first, first, end - 1, -1, True)
+
+    cdef inline void expect(self, idx row, idx first) noexcept nogil:
+        if first == self.source.n:
+            row, first = row + 1, row + 2
+        cdef Columns following = self.run_from(first)
+        if following.count > 0:
+            self.source.expect(row, &following)
+
     cdef inline void read_row(self, idx row, double* seen, uint64_t* hashes,
                               int thread) noexcept nogil:
         cdef double run[STREAMED + PANEL]
@@ -75,8 +87,10 @@ cdef class Sketch:
             start = first & -LANES
             count = min(n - start, <idx>STREAMED)
             last = count - 1 & -LANES
-            some = Columns(self.ids + first, NULL, start + count - first, first, n, -1, True)
+            some = self.run_from(first)
             self.source.block(self.ids + row, 1, &some, run + first - start, 0, thread)
+            if n > FAR_POINTS:
+                self.expect(row, start + count)
             store(run, keep_lanes(everyone << first - start, load(run)))
             store(run + last, keep_lanes(everyone >> last + LANES - count, load(run + last)))
             for k in range(last + LANES):
@@ -122,9 +136,8 @@ cdef Sketch sketch_of(Distances source):
     for k in range(stride):
         sketch.weights[k] = scramble(scramble(k + 1)) | 1
     job.stage(0.1)
-    with nogil:
-        job.each(<Work>Sketch.strip, <void*>sketch, ceil_div(n, STRIP), STRIP * n // 4)
-        sketch.gather(threads)
+    job.run(<Work>Sketch.strip, <void*>sketch, ceil_div(n, STRIP), min(n, <idx>STRIP) * n // 4)
+    sketch.gather(threads)
     job.stage(1)
     return sketch
 
