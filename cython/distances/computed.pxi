@@ -100,7 +100,7 @@ cdef class Computed(Distances):
             if metric in (EUCLIDEAN, SEUCLIDEAN, MAHALANOBIS):
                 a[k] = vsqrt(a[k])
             elif metric == MINKOWSKI:
-                a[k] = powers(a[k], 1 / tile.p, shape)
+                a[k] = powers(a[k], 1 / tile.p, lanes_in(tile, shape, k))
             elif metric == COSINE:
                 a[k] = one - vmax(splat(-1), vmin(one, a[k] / (eu * ev)))
             elif metric == BRAYCURTIS:
@@ -140,7 +140,7 @@ cdef class Computed(Distances):
         cdef const double* extra
         tile.w, tile.features, tile.p = weights, self.features, self.parameter
         while start < columns.count:
-            tile.v = columns.panels + start * self.depth
+            tile.v, tile.columns = columns.panels + start * self.depth, columns.count - start
             extra = tile.v + self.features * PANEL
             r = 0
             while r + TILE_ROWS <= count:

@@ -77,6 +77,7 @@ cdef class Signer:
     """Writes a signature for each chosen point, from distances that have been checked before."""
     cdef Distances source
     cdef Columns points, columns  # both ascending
+    cdef slot_t* everyone
     cdef slot_t* position  # by column: its place in a row, where the groups follow one another
     cdef slot_t* group_ends
     cdef idx groups
@@ -110,9 +111,12 @@ cdef class Signer:
         if points.count < PANEL:
             return 0
         memset(line, 0, sizeof(line))
+        cdef Columns wanted = points[0]
+        if points.highest - points.lowest < 4 * points.count:  # fewer requests, for the same lines
+            wanted = ascending(self.everyone + points.lowest, points.highest - points.lowest + 1)
         while left < width and self.columns.ids[left] < points.lowest:
             if left + 8 < width and self.columns.ids[left + 8] < points.lowest:
-                self.source.expect(self.columns.ids[left + 8], points)
+                self.source.expect(self.columns.ids[left + 8], &wanted)
             self.source.fill(self.columns.ids + left, 1, points, line, 0)
             for vector in range(ceil_div(points.count, LANES)):
                 k = vector * LANES
@@ -125,10 +129,14 @@ cdef class Signer:
         cdef double tile[LANES * (TURNED + PANEL)]
         cdef double turned[LANES * LANES]
         cdef idx k, vector, lane
-        cdef Columns some
+        cdef Columns some, following
         while left < self.columns.count:
             some = ascending(self.columns.ids + left, min(<idx>TURNED, self.columns.count - left))
             self.source.fill(points, count, &some, tile, TURNED + PANEL)
+            if left + 2 * TURNED <= self.columns.count:
+                following = ascending(self.columns.ids + left + TURNED, TURNED)
+                for lane in range(count if following.consecutive else 0):
+                    self.source.expect(points[lane], &following)
             for lane in range(count, LANES):
                 memcpy(tile + lane * (TURNED + PANEL), tile, some.count * sizeof(double))
             for vector in range(ceil_div(some.count, LANES)):
@@ -199,8 +207,9 @@ cdef Signer new_signer(Distances source, idx most_points):
     cdef Signer signer = Signer.__new__(Signer)
     signer.source, signer.columns = source, ascending(job.slots(n, 0, 1), n)
     signer.position, signer.group_ends, signer.groups = job.slots(n, 0, 1), job.slots(n, n), 1
-    # However many threads there are, their rows take about 3% of the condensed size, or 512 KB.
-    cdef idx fitting = ceil_div(max(n // 64, (1 << 16) // n if n > STRIP else 1), job.workers)
+    signer.everyone = job.slots(n, 0, 1)
+    # However many threads there are, their rows take about 3% of the condensed size, or 384 KB.
+    cdef idx fitting = ceil_div(max(n // 64, (3 << 14) // n if n > STRIP else 1), job.workers)
     signer.together = round_up(min(<idx>ROWS_TOGETHER, fitting, most_points), LANES)
     signer.rows = <double*>job.take(job.workers * signer.together * n, sizeof(double))
     return signer

@@ -25,6 +25,7 @@ cdef struct Tile:  # a few points u against the points v of one panel, or agains
     const double* v
     const double* w
     idx features
+    idx columns  # of the panel that hold a point
     double p
 
 cdef enum Shape:
@@ -37,8 +38,13 @@ cdef inline int sums_in(Shape shape) noexcept nogil:
     return TILE if shape == ROWS_BY_PANEL else 2 if shape == ROW_BY_PANEL else 1
 
 
+cdef inline int lanes_in(const Tile* tile, Shape shape, int k) noexcept nogil:
+    """How many lanes of sum k are worth a call of pow() or log()."""
+    return 1 if shape == ONE_PAIR else min(<idx>LANES, tile.columns - k % 2 * LANES)
+
+
 cdef inline vec add_term(Term term, vec total, vec u, vec v, vec w, double p,
-                         Shape shape) noexcept nogil:
+                         int used) noexcept nogil:
     cdef vec zero = splat(0), one = splat(1), gap = u - v
     if term == SQUARE:
         return total + w * (gap * gap)
@@ -53,7 +59,7 @@ cdef inline vec add_term(Term term, vec total, vec u, vec v, vec w, double p,
     if term == LARGEST_GAP:
         return vmax(vabs(gap), total)
     if term == POWER:
-        return total + w * powers(vabs(gap), p, shape)
+        return total + w * powers(vabs(gap), p, used)
     if term == PRODUCT:
         return total + w * (u * v)
     if term == MAGNITUDE:
@@ -67,20 +73,20 @@ cdef inline vec add_term(Term term, vec total, vec u, vec v, vec w, double p,
     return total + w * (v * (one - u))
 
 
-cdef vec powers(vec bases, double exponent, Shape shape) noexcept nogil:
+cdef vec powers(vec bases, double exponent, int used) noexcept nogil:
     cdef double lanes[LANES]
     cdef int k
     store(lanes, bases)
-    for k in range(1 if shape == ONE_PAIR else LANES):
+    for k in range(used):
         lanes[k] = pow(lanes[k], exponent)
     return load(lanes)
 
 
-cdef vec entropies(vec shares, vec means, Shape shape) noexcept nogil:
+cdef vec entropies(vec shares, vec means, int used) noexcept nogil:
     cdef double lanes[LANES]
     cdef int k
     store(lanes, where_less(splat(0), shares, shares / means, splat(1)))
-    for k in range(1 if shape == ONE_PAIR else LANES):
+    for k in range(used):
         lanes[k] = log(lanes[k])
     return shares * load(lanes)
 
@@ -99,7 +105,8 @@ cdef inline void add_terms(Term term, bint weighted, const Tile* tile, Shape sha
         for k in range(sums_in(shape)):
             sums[k] = add_term(term, sums[k], splat(tile.u[k // 2][f]),
                                column_feature(tile, shape, f, k),
-                               splat(tile.w[f] if weighted else 1), tile.p, shape)
+                               splat(tile.w[f] if weighted else 1), tile.p,
+                               lanes_in(tile, shape, k))
         f += step
     for k in range(sums_in(shape)):
         totals[k] = sums[k]
@@ -158,10 +165,11 @@ cdef inline void quadratic_form(Tile tile, Shape shape, vec* totals) noexcept no
 cdef vec jensen_shannon(const Tile* tile, Shape shape, int k, vec i, vec j) noexcept nogil:
     """Between points i and j. Each feature adds the earlier point's term first, as in SciPy."""
     cdef vec u, v, mean, total = splat(0)
+    cdef int used = lanes_in(tile, shape, k)
     cdef idx f
     for f in range(tile.features):
         u, v = splat(tile.u[k // 2][f]), column_feature(tile, shape, f, k)
         mean = (u + v) * splat(0.5)
-        total = (total + entropies(where_less(i, j, u, v), mean, shape)
-                 + entropies(where_less(i, j, v, u), mean, shape))
+        total = (total + entropies(where_less(i, j, u, v), mean, used)
+                 + entropies(where_less(i, j, v, u), mean, used))
     return vsqrt(vmax(splat(0), total) * splat(0.5))
