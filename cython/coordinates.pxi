@@ -7,7 +7,8 @@ cdef struct Extent:
     idx constant_rows, zero_rows
 
 
-cdef inline Extent extent_of(Job job, const double* X, idx n, idx features) except * nogil:
+cdef inline Extent extent_of(Job job, const double* X, idx n, idx features) noexcept nogil:
+    """Unfinished if the job halts; the next tick() then raises."""
     cdef Extent extent = Extent(0, INFINITY, INFINITY, 0, 0)
     cdef vec lows, highs, values, sizes = splat(0)  # only a NaN makes a sum of sizes NaN
     cdef double low, high, size, total = 0
@@ -29,7 +30,8 @@ cdef inline Extent extent_of(Job job, const double* X, idx n, idx features) exce
         extent.lowest = min(extent.lowest, low)
         extent.constant_rows += low >= high
         extent.zero_rows += size == 0
-        job.tick(features)
+        if job.halted(0, features):
+            break
     if lanes_upto(splat(0), sizes + splat(total)) != (1 << LANES) - 1:
         extent.largest = NAN
     return extent
@@ -44,6 +46,7 @@ def extent(X):
     n, features = X.shape
     with nogil:
         found = extent_of(job, values, n, features)
+    job.tick(0)
     return found
 
 
