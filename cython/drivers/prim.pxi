@@ -36,7 +36,6 @@ cdef slot_t* run_prim(Frontier frontier, Forest forest, Referee referee, const s
                 continue
 
             site = frontier.queue.take(limit)
-            frontier.expect(site)
             slot = frontier.heads[site].slot
             first_visit = not next_twin or slot == (heads[site] if heads else site)
             if count:

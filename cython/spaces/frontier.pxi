@@ -38,8 +38,6 @@ cdef class Frontier:
         prefetch(self.lists.keys + (site + 1) * self.lists.length - 1)
         prefetch(self.lists.slots + site * self.lists.length)
         prefetch(self.lists.bounds + site)
-        prefetch(self.reach + site)
-        prefetch(self.heads + site)
 
     @cython.final
     cdef inline void offer_list(self, idx site) noexcept nogil:
@@ -47,6 +45,7 @@ cdef class Frontier:
         for k in range(site * self.lists.length, (site + 1) * self.lists.length):
             other = self.lists.slots[k]
             if other != NOBODY and self.lists.keys[k] < self.reach[other]:
+                self.expect(other)
                 self.offer(other, self.listed_distance(site, other, self.lists.keys[k]))
         if self.listers:
             for k in range(self.listers_start[site], self.listers_start[site + 1]):
