@@ -192,3 +192,16 @@ def test_the_survey_chooses_between_equal_trees(method, ties, monkeypatch):
         Z = agglo.linkage(X, method, ties=ties)
         assert_same_bits(Z, forced(X, method, "euclidean", "products", ties, threads=2))
     assert chosen == ["boxes", "products"]
+
+
+@both_rules
+@pytest.mark.parametrize(
+    ("method", "metric"), [("ward", "euclidean"), ("median", "euclidean"), ("average", "cosine")]
+)
+def test_more_tied_neighbours_than_a_list_holds(method, metric, ties):
+    """One-hot codes of two categories: each point has dozens of nearest neighbours."""
+    codes = np.random.default_rng(0).integers(55, size=(2500, 2))
+    X = np.eye(55)[codes].reshape(len(codes), -1)
+    Z = forced(X, method, metric, "products", ties, threads=3)
+    assert_same_tree(Z, forced(X, method, metric, "rows", ties), 4e-15 * (metric == "cosine"))
+    assert_same_bits(forced(X, method, metric, "products", ties), Z)

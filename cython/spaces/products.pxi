@@ -7,7 +7,11 @@
 
 cdef enum:
     LISTED_CANDIDATES = 24
-    MOST_CANDIDATES = 6 * LISTED_CANDIDATES  # of two lists; with more, a list is given up
+    FEWER_CANDIDATES = 16  # where renewing a list reads at most this many coordinates:
+    CHEAP_RENEWAL = 1 << 19
+    LONG_LIST = 96  # for crowds of tied neighbours
+    MOST_ENTRIES = 1 << 24  # of all such lists together: 200 MB
+    MOST_CANDIDATES = 3 * LONG_LIST  # of two lists; with more, a list is given up
     NEARLY_SPENT = 2  # a list this short is renewed whenever there is room in a batch
     CONSULTS_PER_ITEM = 16
     FILTER_WORDS = 8
@@ -54,6 +58,7 @@ cdef class Products(SummarySpace):
     cdef slot_t* listed_at  # by slot: the number of merges when its keys were computed
     cdef slot_t* near_union  # by slot: whether a union has found it, so that it must look back
     cdef slot_t* renewed
+    cdef int64_t overflows  # searches that had more tied neighbours than a list holds
     # The batch in hand.
     cdef const slot_t* batch
     cdef Item* answers
@@ -62,21 +67,43 @@ cdef class Products(SummarySpace):
 
     cdef int build(self) except -1:
         cdef idx slot, n = self.forest.n
-        self.screen.make_lists(LISTED_CANDIDATES)
-        self.lists, self.looks_ahead = self.screen.lists, True
+        self.looks_ahead = True
         self.covered, self.unions = SlotSet(self.job, n), SlotSet(self.job, n)
         self.spent = SlotSet(self.job, n)
-        self.listed_at, self.near_union = self.job.slots(n, self.forest.count), self.job.slots(n)
+        self.listed_at, self.near_union = self.job.slots(n), self.job.slots(n)
         self.renewed = self.job.slots(n + WIDE * FLANES)
         for slot in range(n):
             if self.is_visible(slot):
                 self.covered.add(slot)
-        self.job.stage(0.5)
+        cheap = n * self.screen.padded <= CHEAP_RENEWAL
+        return self.list_all(FEWER_CANDIDATES if cheap else LISTED_CANDIDATES, 0.5)
+
+    cdef int list_all(self, idx length, double share) except -1 with gil:
+        cdef idx k
+        self.screen.make_lists(length)
+        self.lists, self.overflows = self.screen.lists, 0
+        self.job.stage(share)
         with nogil:
             self.screen.relist(self.covered.slots, self.covered.count,
                                self.covered.slots, self.covered.count)
+            for k in range(self.covered.count):
+                self.listed_at[self.covered.slots[k]] = self.forest.count
+                self.spent.discard(self.covered.slots[k])
+            for k in range(self.unions.count):
+                self.lists.clear(self.unions.slots[k], -DBL_MAX)
         self.job.stage(1)
         return 0
+
+    cdef int lengthen_lists(self) except -1 nogil:
+        """If ties have overflowed them often enough to repay it; returns whether they have."""
+        cdef idx padded = self.screen.padded, count = self.covered.count
+        # Both in rough nanoseconds for each cluster: the scans so far, and making the lists.
+        if (self.overflows * (2 + padded // 16) < 80 * LONG_LIST + count * padded // 300
+                or self.lists.length == LONG_LIST or LONG_LIST * self.forest.n > MOST_ENTRIES
+                or self.screen.remote is not None):  # whose lists stay short
+            return False
+        self.list_all(LONG_LIST, 0)
+        return True
 
     # Keeping a list current.
 
@@ -84,7 +111,7 @@ cdef class Products(SummarySpace):
         """Append what the owner's entries stand for now, with bounds on their keys to x."""
         cdef idx k, side, entry, slot, since = self.forest.n + self.listed_at[owner]
         cdef bint unchanged = owner == x and self.forest.node[x] < since
-        for k in range(owner * LISTED_CANDIDATES, (owner + 1) * LISTED_CANDIDATES):
+        for k in range(owner * self.lists.length, (owner + 1) * self.lists.length):
             entry = self.lists.slots[k]
             if entry == NOBODY:
                 break
@@ -120,14 +147,14 @@ cdef class Products(SummarySpace):
     cdef void rewrite(self, idx x, idx part, double bound) noexcept nogil:
         """Bring the list of x up to date, with that of a part that has just joined it, if any."""
         cdef Candidates found
-        cdef unsigned char taken[MOST_CANDIDATES]  # by rank, among equal keys
+        cdef short taken[MOST_CANDIDATES]  # by rank, among equal keys
         cdef idx j, k, rank
         found.count = 0
         memset(found.filter, 0, sizeof(found.filter))
-        memset(taken, 0, sizeof(taken))
         self.add_candidates(x, x, &found)
         if part != NOBODY:
             self.add_candidates(part, x, &found)
+        memset(taken, 0, found.count * sizeof(short))
         store(found.keys + found.count, splat(INFINITY))
         for k in range(found.count):
             if found.keys[k] != found.keys[k]:
@@ -139,10 +166,10 @@ cdef class Products(SummarySpace):
                 rank += LANES - popcount(lanes_upto(splat(found.keys[k]),
                                                     load(found.keys + j * LANES)))
             j, taken[rank] = rank + taken[rank], taken[rank] + 1
-            if j < LISTED_CANDIDATES and found.keys[k] < self.lists.bounds[x]:
-                self.lists.keys[x * LISTED_CANDIDATES + j] = found.keys[k]
-                self.lists.slots[x * LISTED_CANDIDATES + j] = found.slots[k]
-        self.lists.bounds[x] = self.lists.keys[(x + 1) * LISTED_CANDIDATES - 1]
+            if j < self.lists.length and found.keys[k] < self.lists.bounds[x]:
+                self.lists.keys[x * self.lists.length + j] = found.keys[k]
+                self.lists.slots[x * self.lists.length + j] = found.slots[k]
+        self.lists.bounds[x] = self.lists.keys[(x + 1) * self.lists.length - 1]
         self.listed_at[x] = self.forest.count
 
     cdef inline void update(self, idx x) noexcept nogil:
@@ -150,7 +177,7 @@ cdef class Products(SummarySpace):
         cdef bint stale = self.forest.node[x] >= since
         if self.listed_at[x] == self.forest.count:
             return
-        for k in range(x * LISTED_CANDIDATES, (x + 1) * LISTED_CANDIDATES):
+        for k in range(x * self.lists.length, (x + 1) * self.lists.length):
             entry = self.lists.slots[k]
             if entry == NOBODY or stale:
                 break
@@ -161,7 +188,7 @@ cdef class Products(SummarySpace):
         self.listed_at[x] = self.forest.count
 
     cdef inline bint is_spent(self, idx x) noexcept nogil:
-        return (self.lists.slots[x * LISTED_CANDIDATES + NEARLY_SPENT] == NOBODY
+        return (self.lists.slots[x * self.lists.length + NEARLY_SPENT] == NOBODY
                 and self.lists.bounds[x] < INFINITY)
 
     # Searching.
@@ -174,12 +201,16 @@ cdef class Products(SummarySpace):
         """Search the list of x; returns whether nothing beyond it can matter."""
         cdef idx k, slot
         self.update(x)
-        for k in range(x * LISTED_CANDIDATES, (x + 1) * LISTED_CANDIDATES):
+        for k in range(x * self.lists.length, (x + 1) * self.lists.length):
             slot = self.lists.slots[k]
             if slot == NOBODY or self.lists.keys[k] > self.reach(shortlist):
                 break
             self.referee.offer(shortlist, slot, self.distance(x, slot))
-        return self.reach(shortlist) < self.lists.bounds[x]
+        if self.reach(shortlist) < self.lists.bounds[x]:
+            return True
+        if 2 * tie_count(shortlist) > self.lists.length:
+            atomic_add(&self.overflows, 1)
+        return False
 
     cdef void scan(self, idx x, SlotSet among, bint relist, Shortlist* shortlist,
                    int thread) noexcept nogil:
@@ -213,7 +244,7 @@ cdef class Products(SummarySpace):
                 if slot == NOBODY or not self.is_visible(slot):
                     break
                 self.note_if_spent(slot)
-                slot = self.lists.slots[slot * LISTED_CANDIDATES]
+                slot = self.lists.slots[slot * self.lists.length]
         if count + self.spent.count < 3 * FEW_QUERIES:
             room = min(room, max(count, <idx>FEW_QUERIES))
         while count < room and self.spent.count:
@@ -231,6 +262,7 @@ cdef class Products(SummarySpace):
 
     cdef int search(self, idx x, idx _floor, Shortlist* shortlist, int _thread) except -1 nogil:
         cdef idx k
+        self.lengthen_lists()
         if not self.consult(x, shortlist):
             self.renewed[0] = x
             self.renew(1)
@@ -250,6 +282,8 @@ cdef class Products(SummarySpace):
         for k in range(count):
             found[k].index = NOBODY
         self.answer_all(False)
+        if self.lengthen_lists():
+            self.answer_all(False)
         for k in range(count):
             self.renewed[stale] = slots[k]
             stale += found[k].index == NOBODY
@@ -310,7 +344,7 @@ cdef class Products(SummarySpace):
         self.covered.add(twin)
         self.lists.clear(twin, self.lists.bounds[point])
         self.lists.insert(twin, point, -DBL_MAX)
-        for k in range(point * LISTED_CANDIDATES, (point + 1) * LISTED_CANDIDATES):
+        for k in range(point * self.lists.length, (point + 1) * self.lists.length):
             if self.lists.slots[k] != NOBODY:
                 self.lists.insert(twin, self.lists.slots[k], self.lists.keys[k])
         self.listed_at[twin] = self.listed_at[point]

@@ -88,7 +88,7 @@ def choose_space(source: Source, method: str, canonical: bool, distinct: int = 0
         for_products = min(3500, 100_000 // features + 500) if features > 10 else 10_000
     elif method in ("centroid", "median"):
         for_boxes, for_products = 400 + 12 * corners, _FEWEST_POINTS_FOR_PRODUCTS
-        for_products = for_products if features >= 32 else 5000
+        for_products = for_products if features >= 32 else 5000 if canonical else 3000
     else:
         for_boxes, for_products = 400 + 4 * corners, _FEWEST_POINTS_FOR_PRODUCTS
         for_products = for_products if canonical or method != "ward" else 3000
@@ -120,8 +120,8 @@ def boxes_or_products(n: int, features: int, request: Request, near: float) -> S
         return "products"
     by_boxes = 2 + features / 8 + near * features / 1400
     by_products = 5.5 + n / 1400
-    if request.canonical and request.method not in ("centroid", "median"):
-        by_products *= 0.55  # rounds search in full tiles
+    if request.canonical != (request.method in ("centroid", "median")):
+        by_products *= 0.5  # rounds search in full tiles, and the heap is dearer in boxes
     return "boxes" if by_boxes < by_products else "products"
 
 
@@ -136,7 +136,7 @@ def attempts_by_products(n: int, features: int, request: Request, on_grid: bool)
         return [False]
     attempts = [] if on_grid and features <= 128 else [True]
     # Here one cluster tends to take in point after point, and each tie replays all of it.
-    if request.method == "centroid" and n <= _MOST_POINTS_FOR_ROWS:
+    if request.method == "centroid" and n <= 2 * _MOST_POINTS_FOR_ROWS:
         return attempts
     return [*attempts, False]
 
