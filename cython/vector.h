@@ -16,6 +16,7 @@
 #if defined(__AVX512F__)
 #define LANES 8
 #define X86(name) _mm512_##name
+#define WIDEN(v) _mm512_cvtps_pd(v)
 #define lanes_upto(a, b) _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ)
 #define flanes_upto(a, b) _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ)
 #define where_less(a, b, yes, no) _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, _CMP_LT_OQ), no, yes)
@@ -23,6 +24,7 @@
 #if defined(__AVX2__)
 #define LANES 4
 #define X86(name) _mm256_##name
+#define WIDEN(v) _mm256_cvtps_pd(v)
 #else
 #define LANES 2
 #define X86(name) _mm_##name
@@ -36,6 +38,7 @@
 #define fvmax X86(max_ps)
 #ifdef __FMA__
 #define multiply_add X86(fmadd_ps)
+#define fused_difference(a, b) X86(fnmadd_pd)(b, X86(set1_pd)(1), a)
 #endif
 #define spin() _mm_pause()
 #define agglo_level() \
@@ -100,6 +103,12 @@ static inline vec where_unequal(vec a, vec b, vec yes) { return (vec)((a != b) &
 static inline vec vmin(vec a, vec b) { return where_less(a, b, a, b); }
 static inline vec vmax(vec a, vec b) { return where_less(b, a, a, b); }
 #endif
+#ifndef fused_difference
+#define fused_difference(a, b) ((a) - (b))
+#endif
+#ifndef WIDEN
+#define WIDEN(v) {v[0], v[1]}
+#endif
 #ifndef multiply_add
 #define multiply_add(a, b, c) ((a) * (b) + (c))
 #endif
@@ -153,6 +162,17 @@ static inline double first_lane(vec v) { double x; memcpy(&x, &v, sizeof x); ret
 static inline fvec fsplat(float x) { return x - (fvec){0}; }
 static inline vec load(const double *p) { vec v; memcpy(&v, p, sizeof v); return v; }
 static inline fvec fload(const float *p) { fvec v; memcpy(&v, p, sizeof v); return v; }
+#if LANES > 1
+typedef float half_fvec __attribute__((vector_size(4 * LANES)));
+static inline vec load_floats(const float *p) {
+    half_fvec v;
+    memcpy(&v, p, sizeof v);
+    vec wide = WIDEN(v);
+    return wide;
+}
+#else
+#define load_floats(p) ((double)*(p))
+#endif
 static inline void store(double *p, vec v) { memcpy(p, &v, sizeof v); }
 static inline void fstore(float *p, fvec v) { memcpy(p, &v, sizeof v); }
 

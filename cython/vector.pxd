@@ -16,7 +16,9 @@ cdef extern from "vector.h" nogil:
 
     vec splat(double x)
     vec load(const double* p)
+    vec load_floats(const float* p)
     void store(double* p, vec v)
+    vec fused_difference(vec a, vec b)  # the bits of a - b, from a multiplier instead of an adder
     vec vabs(vec a)
     vec vsqrt(vec a)
     vec vmin(vec a, vec b)  # b where either is NaN

@@ -16,6 +16,7 @@ cdef class Computed(Distances):
     cdef idx features
     cdef Metric metric
     cdef double parameter
+    cdef bint narrow  # whether panels hold floats
 
     def __init__(self, Job job, points, str formula, weights=None, double parameter=0,
                  offsets=None):
@@ -36,8 +37,8 @@ cdef class Computed(Distances):
         if self.extra == NULL:
             self.extra = job.doubles(n, 0)
         if metric == COSINE or metric >= MATCHING and not self.weights:
-            with nogil:
-                job.each(<Work>Computed.measure, <void*>self, ceil_div(n, BLOCK), BLOCK * features)
+            job.run(<Work>Computed.measure, <void*>self, ceil_div(n, BLOCK),
+                    min(n, <idx>BLOCK) * features)
         return 0
 
     cdef void measure(self, idx block, int _thread) noexcept nogil:
@@ -118,30 +119,41 @@ cdef class Computed(Distances):
 
     cdef void fill(self, const slot_t* rows, idx count, const Columns* columns,
                    double* out, idx stride) noexcept nogil:
-        # With the metric a constant, the sums never leave the registers.
-        if self.metric == EUCLIDEAN and not self.weights:
-            self.fill_as(EUCLIDEAN, NULL, rows, count, columns, out, stride)
-        elif self.metric == SQEUCLIDEAN and not self.weights:
-            self.fill_as(SQEUCLIDEAN, NULL, rows, count, columns, out, stride)
-        elif self.metric == CITYBLOCK and not self.weights:
-            self.fill_as(CITYBLOCK, NULL, rows, count, columns, out, stride)
-        elif self.metric == CHEBYSHEV:
-            self.fill_as(CHEBYSHEV, NULL, rows, count, columns, out, stride)
-        elif self.metric == COSINE:
-            self.fill_as(COSINE, NULL, rows, count, columns, out, stride)
+        if self.narrow:
+            self.fill_common(True, rows, count, columns, out, stride)
+        elif self.is_common():
+            self.fill_common(False, rows, count, columns, out, stride)
         else:
-            self.fill_as(self.metric, self.weights, rows, count, columns, out, stride)
+            self.fill_as(self.metric, self.weights, False, rows, count, columns, out, stride)
 
-    cdef inline void fill_as(self, Metric metric, const double* weights, const slot_t* rows,
-                             idx count, const Columns* columns, double* out,
+    cdef inline bint is_common(self) noexcept nogil:
+        return self.metric in (EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV, COSINE) and (
+            not self.weights)
+
+    cdef inline void fill_common(self, bint narrow, const slot_t* rows, idx count,
+                                 const Columns* columns, double* out, idx stride) noexcept nogil:
+        """With the metric a constant, the sums never leave the registers."""
+        if self.metric == EUCLIDEAN:
+            self.fill_as(EUCLIDEAN, NULL, narrow, rows, count, columns, out, stride)
+        elif self.metric == SQEUCLIDEAN:
+            self.fill_as(SQEUCLIDEAN, NULL, narrow, rows, count, columns, out, stride)
+        elif self.metric == CITYBLOCK:
+            self.fill_as(CITYBLOCK, NULL, narrow, rows, count, columns, out, stride)
+        elif self.metric == CHEBYSHEV:
+            self.fill_as(CHEBYSHEV, NULL, narrow, rows, count, columns, out, stride)
+        else:
+            self.fill_as(COSINE, NULL, narrow, rows, count, columns, out, stride)
+
+    cdef inline void fill_as(self, Metric metric, const double* weights, bint narrow,
+                             const slot_t* rows, idx count, const Columns* columns, double* out,
                              idx stride) noexcept nogil:
         cdef Tile tile
         cdef idx r, k, start = 0
         cdef const double* extra
-        tile.w, tile.features, tile.p = weights, self.features, self.parameter
+        tile.w, tile.features, tile.p, tile.narrow = weights, self.features, self.parameter, narrow
         while start < columns.count:
             tile.v, tile.columns = columns.panels + start * self.depth, columns.count - start
-            extra = tile.v + self.features * PANEL
+            extra = tile.v + (self.depth - 1) * PANEL
             r = 0
             while r + TILE_ROWS <= count:
                 for k in range(TILE_ROWS):
@@ -165,8 +177,27 @@ cdef class Computed(Distances):
         self.evaluate(self.metric, &tile, ONE_PAIR, &row, self.extra + j, lanes, 0)
         return lanes[0]
 
-    cdef void pack(self, double* lane, idx point) noexcept nogil:
+    cdef int shrink_panels(self) except -1:
+        cdef const double* point
+        cdef idx i, f, inexact = not self.is_common()
+        with nogil:
+            for i in range(self.n):
+                point = self.points + i * self.features
+                for f in range(self.features):
+                    inexact += <float>min(fabs(point[f]), FLT_MAX) != fabs(point[f])
+                if inexact:
+                    return 0
+                self.job.tick(self.features)
+        self.narrow, self.depth = True, ceil_div(self.features, 2) + 1
+        return 0
+
+    cdef void pack(self, double* panel, idx lane, idx point) noexcept nogil:
+        cdef const double* values = self.points + point * self.features
         cdef idx f
-        for f in range(self.features):
-            memcpy(lane + f * PANEL, self.points + point * self.features + f, sizeof(double))
-        lane[self.features * PANEL] = self.extra[point]
+        if self.narrow:
+            for f in range(self.features):
+                (<float*>panel)[f * PANEL + lane] = <float>values[f]
+        else:
+            for f in range(self.features):
+                memcpy(panel + f * PANEL + lane, values + f, sizeof(double))
+        panel[(self.depth - 1) * PANEL + lane] = self.extra[point]

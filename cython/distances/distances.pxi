@@ -49,8 +49,12 @@ cdef class Distances:
     cdef double pair(self, idx i, idx j) noexcept nogil:
         """The same bits as fill() gives."""
 
-    cdef void pack(self, double* lane, idx point) noexcept nogil:
-        """Write a point into its lane of a panel."""
+    cdef void pack(self, double* panel, idx lane, idx point) noexcept nogil:
+        """Write a point into a panel."""
+
+    cdef int shrink_panels(self) except -1:
+        """Before any columns exist: pack them as floats, if that loses nothing. It pays where
+        a row or two at a time pass over them all."""
 
     cdef Columns new_columns(self, idx capacity) except *:
         cdef Columns columns = Columns(NULL, NULL, 0, 0, self.n, -1, False)
@@ -62,7 +66,7 @@ cdef class Distances:
     cdef inline void place(self, Columns* columns, idx k, idx point) noexcept nogil:
         columns.ids[k] = point
         if self.depth:
-            self.pack(columns.panels + (k & -PANEL) * self.depth + (k & PANEL - 1), point)
+            self.pack(columns.panels + (k & -PANEL) * self.depth, k & PANEL - 1, point)
 
     cdef inline Columns part(self, const Columns* columns, idx start, idx stop) noexcept nogil:
         """Columns `start` up to `stop`. If there are panels, `start` must begin one."""

@@ -27,6 +27,7 @@ cdef struct Tile:  # a few points u against the points v of one panel, or agains
     idx features
     idx columns  # of the panel that hold a point
     double p
+    bint narrow  # whether the panel holds floats
 
 cdef enum Shape:
     ROWS_BY_PANEL
@@ -44,8 +45,10 @@ cdef inline int lanes_in(const Tile* tile, Shape shape, int k) noexcept nogil:
 
 
 cdef inline vec add_term(Term term, vec total, vec u, vec v, vec w, double p,
-                         int used) noexcept nogil:
-    cdef vec zero = splat(0), one = splat(1), gap = u - v
+                         int used, bint odd) noexcept nogil:
+    # AMD's cores have two adders and two multipliers; this shares the work evenly among them.
+    cdef bint fused = term in (GAP, LARGEST_GAP) or odd and term in (SQUARE, SQUARE_WEIGHT_FIRST)
+    cdef vec zero = splat(0), one = splat(1), gap = fused_difference(u, v) if fused else u - v
     if term == SQUARE:
         return total + w * (gap * gap)
     if term == SQUARE_WEIGHT_FIRST:
@@ -92,7 +95,10 @@ cdef vec entropies(vec shares, vec means, int used) noexcept nogil:
 
 
 cdef inline vec column_feature(const Tile* tile, Shape shape, idx f, int k) noexcept nogil:
-    return splat(tile.v[f]) if shape == ONE_PAIR else load(tile.v + f * PANEL + k % 2 * LANES)
+    if shape == ONE_PAIR:
+        return splat(tile.v[f])
+    f = f * PANEL + k % 2 * LANES
+    return load_floats(<float*>tile.v + f) if tile.narrow else load(tile.v + f)
 
 
 cdef inline void add_terms(Term term, bint weighted, const Tile* tile, Shape shape,
@@ -106,7 +112,7 @@ cdef inline void add_terms(Term term, bint weighted, const Tile* tile, Shape sha
             sums[k] = add_term(term, sums[k], splat(tile.u[k // 2][f]),
                                column_feature(tile, shape, f, k),
                                splat(tile.w[f] if weighted else 1), tile.p,
-                               lanes_in(tile, shape, k))
+                               lanes_in(tile, shape, k), k % 2)
         f += step
     for k in range(sums_in(shape)):
         totals[k] = sums[k]

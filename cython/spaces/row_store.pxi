@@ -34,6 +34,8 @@ cdef class RowStore(Space):
         cdef idx k, n = source.n, block_count = ceil_div(n, BLOCK)
         # Points that fit in L2 are read about as fast for one row as for several.
         self.looks_ahead = n * source.depth > 1 << 16
+        if self.looks_ahead:
+            source.shrink_panels()
         self.spare, self.last_searched = spare_rows(n, self.looks_ahead), NOBODY
         self.pool, self.singles = new_row_pool(job, n, self.spare), new_roster(source)
         self.in_slot_order = point_of == NULL
