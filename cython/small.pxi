@@ -9,9 +9,9 @@ cdef double ORDINARY = 1e29  # values between its inverse and it need no scaling
 
 cdef object FLOAT64 = dtype("float64"), FLOAT32 = dtype("float32")
 cdef Referee BY_RANK = Referee(True, RELATIVE_TOLERANCE)
-cdef dict SMALL_METRICS = {
-    "euclidean": EUCLIDEAN, "sqeuclidean": SQEUCLIDEAN, "cityblock": CITYBLOCK,
-    "chebyshev": CHEBYSHEV, "cosine": COSINE, "correlation": COSINE, "hamming": HAMMING,
+cdef dict SMALL_METRICS = {  # those that need no parameter
+    name: formula for name, formula in (FORMULAS | {"correlation": COSINE}).items()
+    if formula not in (MINKOWSKI, SEUCLIDEAN, MAHALANOBIS, JENSENSHANNON, MATCHING)
 }
 
 
@@ -88,8 +88,9 @@ cdef link_small_points(Job job, y, idx n, idx features, Method method, str metri
     cdef bint centred = metric == "correlation"
     cdef const slot_t* order = NULL
     cdef double* ranked
+    cdef uint64_t* words
     cdef idx k
-    if <idx>points & 7 or not is_ordinary(points, n, features, formula == COSINE, centred):
+    if <idx>points & 7 or not is_ordinary(job, points, n, features, formula == COSINE, centred):
         return None
     if referee.canonical:
         order = order_by_coordinates(job, points, n, features)
@@ -105,26 +106,25 @@ cdef link_small_points(Job job, y, idx n, idx features, Method method, str metri
         points = ranked
     cdef Computed source = Computed.__new__(Computed)
     source.parameter = features
+    if formula > MATCHING:
+        words = <uint64_t*>job.take(n * ceil_div(features, 64), sizeof(uint64_t))
+        pack_bits(<char*>points, sizeof(double), n, features, words)
+        points, features = <double*>words, ceil_div(features, 64)
     source.set_up(job, points, n, features, formula)
     return link_small(source, method, referee, NULL, order)
 
 
-cdef bint is_ordinary(const double* points, idx n, idx features, bint by_row,
-                      bint centred) noexcept:
+cdef bint is_ordinary(Job job, const double* points, idx n, idx features, bint by_row,
+                      bint centred) except -1:
     """Whether no error, warning or scaling is due. Under cosine each row has its own scale."""
-    cdef idx i, k, length = features if by_row else n * features
-    cdef double low, high, diagonal = 0
-    for i in range(n if by_row else 1):
-        low, high = INFINITY, -INFINITY
-        for k in range(i * length, (i + 1) * length):
-            if not fabs(points[k]) < ORDINARY:
-                return False
-            low, high = min(low, points[k]), max(high, points[k])
-        if not (high - low if centred else max(high, -low)) > 1 / ORDINARY:
-            return False
-    if n != features:
-        return True
-    high = 0
-    for k in range(n):  # a square matrix with a nearly empty diagonal may hold distances
-        diagonal, high = max(diagonal, fabs(points[k * n + k])), max(high, points[k])
-    return diagonal > 1e-8 + 0.01 * high
+    cdef Extent extent = extent_of(job, points, n, features)
+    cdef double diagonal = 0
+    cdef idx k
+    job.tick(0)
+    if not 1 / ORDINARY < (extent.least_size if by_row else extent.largest) or (
+            not extent.largest < ORDINARY or centred and extent.constant_rows):
+        return False
+    for k in range(n if n == features else 0):
+        diagonal = max(diagonal, fabs(points[k * n + k]))
+    # A square matrix with a nearly empty diagonal may hold distances.
+    return n != features or diagonal > 1e-8 + 0.01 * extent.largest

@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import math
+from itertools import product
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from tree_checks import assert_same_bits, assert_well_formed
 
 import agglo
 from agglo import linkage
+from agglo._metrics import METRICS
 
 X = draw(integers, 60, 4)
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -141,21 +143,29 @@ def test_docstring_examples():
     assert runner.failures == 0
 
 
+def by_the_general_route(*args, **kwargs):
+    return linkage(*args, **kwargs, progress=lambda done, total: None)
+
+
 @pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "i8", ">f8"])
-@pytest.mark.parametrize(
-    "metric",
-    ["euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine", "correlation", "hamming"],
-)
+@pytest.mark.parametrize("metric", [metric.name for metric in METRICS])
 def test_the_short_cut_for_small_input_gives_the_general_route_s_bits(metric, dtype):
-    X = np.random.default_rng(0).integers(1, 4, (40, 11)).astype(dtype)
+    X = np.random.default_rng(0).integers(0, 4, (40, 11)).astype(dtype)
     y = agglo.pdist(X, metric).astype(dtype)
-    cases = (
-        (X, metric),
-        (np.asfortranarray(X), metric),
-        (y, metric),
-        (distance.squareform(y), "precomputed"),
-    )
-    for method in "single", "average":
-        for data, name in cases:
-            general = agglo.linkage(data, method, name, progress=lambda done, total: None)
-            assert_same_bits(agglo.linkage(data, method, name), general)
+    square = distance.squareform(y)
+    noisy = square + 1e-7 * np.triu(square.astype(float))
+    cases = [(data, metric) for data in (X, np.asfortranarray(X), y)]
+    cases += [(square, "precomputed"), (noisy, "precomputed")]
+    cases += [(X[:11], metric)] * (metric != "mahalanobis")
+    for (data, name), method, ties in product(cases, ("single", "average"), ("auto", "canonical")):
+        general = by_the_general_route(data, method, name, ties=ties)
+        assert_same_bits(linkage(data, method, name, ties=ties), general)
+
+
+@pytest.mark.parametrize("ties", ["scipy", "canonical"])
+@every_method
+def test_the_routes_agree_up_to_the_short_cut_s_limit(method, ties):
+    """A k-d tree rounds heights differently, so it must not take over below that limit."""
+    for n, d in product((450, 512, 513), (1, 2)):
+        X = np.random.default_rng(n).normal(size=(n, d))
+        assert_same_bits(linkage(X, method, ties=ties), by_the_general_route(X, method, ties=ties))
