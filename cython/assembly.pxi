@@ -9,21 +9,20 @@ cdef inline const slot_t* slots_of(array) except? NULL:
     return NULL if array is None else <slot_t*>address_of(array)
 
 
-def row_bytes(idx n, idx features):
+def row_bytes(idx n, idx features, bint square):
     """The most memory that rows_linkage() takes for n points; `features` is 0 if given."""
-    cdef idx rows = pool_doubles(n, spare_rows(n, features > 0))
-    if suits_square(n, features):
-        rows = round_up(n, LANES) * square_stride(n)
+    cdef idx rows = (round_up(n, LANES) * square_stride(n) if square else
+                     pool_doubles(n, spare_rows(n, features > 0)))
     return 8 * (rows + n * (2 * features + 32))
 
 
-def rows_linkage(Distances source, str method, Referee referee, order=None, labels=None):
-    """Any method but single, from distance rows.
+def rows_linkage(Distances source, str method, Referee referee, bint square, order=None,
+                 labels=None):
+    """Any method but single, from distance rows: all in a `square`, or else made on demand.
 
     Slot k is point order[k] of the source, and leaf labels[k] of Z; None means k.
     """
-    return link_rows(source, METHODS[method], referee, slots_of(order), slots_of(labels),
-                     suits_square(source.n, source.depth - 1))
+    return link_rows(source, METHODS[method], referee, slots_of(order), slots_of(labels), square)
 
 
 cdef link_rows(Distances source, Method method, Referee referee, const slot_t* order,

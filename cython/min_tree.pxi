@@ -70,14 +70,33 @@ cdef class MinTree:
             slot += lowest_bit(which_upto(self.levels[level] + slot, BRANCHES, limit))
         return slot
 
+    cdef inline idx take_first(self, double limit) noexcept nogil:
+        """first_upto(), and its removal. No level's minimum waits for the one below."""
+        cdef double others[MOST_LEVELS]
+        cdef const double* node
+        cdef double least = INFINITY
+        cdef idx k, level, lane, first = 0
+        cdef vec low
+        for level in range(self.top, -1, -1):
+            node, low = self.levels[level] + first * BRANCHES, splat(INFINITY)
+            lane = lowest_bit(which_upto(node, BRANCHES, limit))
+            for k in range(BRANCHES // LANES):
+                low = vmin(keep_lanes(~(1U << lane) >> k * LANES, load(node + k * LANES)), low)
+            others[level], first = least_lane(low), first * BRANCHES + lane
+        k = first
+        for level in range(self.top + 1):
+            self.levels[level][k] = least
+            least, k = min(least, others[level]), <size_t>k // BRANCHES
+        self.least = least
+        return first
+
     cdef idx peek(self, slot_t* slots, idx count) noexcept nogil:
         """List up to `count` <= 64 of the smallest keys' slots."""
         cdef double keys[64]
         cdef idx k, found = 0
         while found < count and self.least < INFINITY:
             keys[found] = self.least
-            slots[found] = self.first_upto(self.least)
-            self.assign(slots[found], INFINITY)
+            slots[found] = self.take_first(self.least)
             found += 1
         for k in range(found):
             self.lower(slots[k], keys[k])

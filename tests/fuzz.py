@@ -88,11 +88,11 @@ def check(case, rng):
             y = X
         X = y.astype(float)
         distances = checks.scipy_distances(X, metric, **kwargs)
-        case.space = rng.choice([None, *checks.spaces_for(y, method, metric, **kwargs)])
     else:
         distances = checks.scipy_distances(X, metric, **kwargs).astype(case.dtype)
         y = distances if case.interface == "condensed" else squareform(distances)
         metric, kwargs = "precomputed", {}
+    case.space = rng.choice([None, *checks.spaces_for(y, method, metric, **kwargs)])
 
     def run(y, workers=case.workers):
         y = LAYOUTS[case.layout](y)

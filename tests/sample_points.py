@@ -19,7 +19,7 @@ COMBINATIONS = [
     for method in METHODS
     for metric in (["euclidean"] if method in GEOMETRIC else METRICS)
 ]
-# (method, metric, space), for every space but the distance rows, which serve all.
+# (method, metric, space), for every space but the distance rows and their square, which serve all.
 LINEAR_PATHS = [
     *[(m, "euclidean", s) for m in ("single", *GEOMETRIC) for s in ("boxes", "products")],
     *[("single", metric, "products") for metric in ("sqeuclidean", "cosine", "correlation")],
@@ -33,7 +33,11 @@ LINEAR_PATHS = [
     ("complete", "euclidean", "boxes"),
     ("average", "euclidean", "boxes"),
 ]
-PATHS = [*[(method, "euclidean", "rows") for method in METHODS], *LINEAR_PATHS]
+PATHS = [
+    *[(method, "euclidean", "rows") for method in METHODS],
+    *[(method, "euclidean", "square") for method in METHODS if method != "single"],
+    *LINEAR_PATHS,
+]
 
 
 def gaussian(rng, n, d):

@@ -119,7 +119,7 @@ def test_given_distances_are_read_in_place(dtype, square, tmp_path):
         tracemalloc.stop()
         assert_same_bits(Z, expected)
         # The pool of rows is reserved whole, though it is touched only as far as needed.
-        assert peak < 1000 * 2500 + (method != "single") * kernels.row_bytes(2500, 0)
+        assert peak < 1000 * 2500 + (method != "single") * kernels.row_bytes(2500, 0, False)
 
 
 @pytest.mark.parametrize("ties", ["scipy", "canonical"])

@@ -40,7 +40,7 @@ def test_number_of_threads(function, workers, omp, threads, job_sizes, monkeypat
     monkeypatch.setattr("joblib.cpu_count", lambda: 3)
     monkeypatch.setenv("OMP_NUM_THREADS", omp)
     function(draw(gaussian, 3000, 32), workers=workers)
-    function(draw(gaussian, 100, 32).tolist(), metric="canberra", workers=workers)
+    function(draw(gaussian, 100, 32).tolist(), metric="minkowski", workers=workers)
     assert job_sizes == [threads, 1]
 
 

@@ -37,7 +37,8 @@ def test_every_small_size(method):
         expected = hierarchy.linkage(pdist(X), method)
         for y in X, pdist(X):
             assert_same_bits(agglo.linkage(y, method), expected)
-            assert_same_bits(forced(y, method, threads=2), expected)
+            for space in None, "rows":
+                assert_same_bits(forced(y, method, space=space, threads=2), expected)
 
 
 @needs_reference_scipy
@@ -48,8 +49,9 @@ def test_given_distances_give_equal_bits(method, dtype):
         for n, metric in (33, "euclidean"), (257, "cityblock"), (600, "euclidean"):
             y = pdist(draw(shape, n, 4), metric).astype(dtype)
             expected = hierarchy.linkage(y, method)
-            assert_same_bits(agglo.linkage(y, method), expected)
-            assert_same_bits(agglo.linkage(squareform(y), method, "precomputed"), expected)
+            for data in y, squareform(y):
+                assert_same_bits(agglo.linkage(data, method, "precomputed"), expected)
+                assert_same_bits(forced(data, method, "precomputed", "rows"), expected)
 
 
 @needs_reference_scipy
@@ -59,7 +61,9 @@ def test_distances_that_no_points_have(method):
     for n in 10, 90, 500:
         pairs = n * (n - 1) // 2
         for y in np.full(pairs, 0.1), rng.integers(1, 4, pairs) / 10, rng.random(pairs):
-            assert_same_bits(agglo.linkage(y, method), hierarchy.linkage(y, method))
+            expected = hierarchy.linkage(y, method)
+            assert_same_bits(agglo.linkage(y, method), expected)
+            assert_same_bits(forced(y, method, space="rows"), expected)
 
 
 @needs_reference_scipy

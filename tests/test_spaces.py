@@ -92,7 +92,28 @@ def test_inputs_large_enough_for_threads_and_renewal(method, metric, space, ties
 @pytest.mark.parametrize("method", METHODS)
 def test_rows_on_awkward_data(method, ties):
     for shape in AWKWARD:
-        check(shape, 450, 3, method, "euclidean", "rows", ties, threads=(1, 2))
+        for space in ("rows", "square")[: 1 + (method != "single")]:
+            check(shape, 450, 3, method, "euclidean", space, ties, threads=(1, 2))
+
+
+@both_rules
+@pytest.mark.parametrize("method", METHODS[1:])
+def test_the_square_and_the_rows_give_equal_bits(method, ties):
+    for shape in (*TIED, gaussian):
+        for n in 2, 15, 16, 17, 33, 300, 700:
+            X = draw(shape, n, 4)
+            for y in X, agglo.pdist(X):
+                rows = forced(y, method, space="rows", ties=ties)
+                assert_same_bits(forced(y, method, space="square", ties=ties, threads=3), rows)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine"])
+def test_rows_pack_points_as_floats_only_if_that_loses_nothing(metric):
+    X = draw(gaussian, 700, 101).astype(np.float32).astype(float)
+    for last in X[-1, -1], X[-1, -1] + 1e-12, 1e39, 1e-46:
+        X[-1, -1] = last
+        expected = forced(agglo.pdist(X, metric), "average")
+        assert_same_bits(forced(X, "average", metric, "rows", threads=2), expected)
 
 
 def test_the_listed_paths_are_all_there_are():
@@ -101,9 +122,9 @@ def test_the_listed_paths_are_all_there_are():
         (method, metric, space)
         for method, metric in COMBINATIONS
         for space in spaces_for(draw(gaussian, 20, 3, metric), method, metric)
-        if space != "rows" and metric != "minkowski"
+        if space not in ("rows", "square") and metric != "minkowski"
     }
-    assert spaces_for(X, "ward", w=[1, 2, 3]) == ["rows"]
+    assert spaces_for(X, "ward", w=[1, 2, 3]) == ["rows", "square"]
 
 
 @pytest.mark.parametrize("d", [2, 10, 100])
@@ -112,7 +133,8 @@ def test_large_inputs_are_planned_without_rows(method, metric, d):
     source = read_input(draw(gaussian, 30_000, d), metric, {})
     needs_rows = d > 10 and metric == "euclidean" and method in ("complete", "average")
     for canonical in False, True:
-        assert (_plan.choose_space(source, method, canonical) == "rows") == needs_rows
+        space = _plan.choose_space(source, _plan.Request(method, canonical, threads=1))
+        assert space in (("rows",) if needs_rows else ("boxes", "products"))
 
 
 @both_rules
@@ -186,8 +208,8 @@ def test_ties_at_many_features_need_no_rows(method, d, monkeypatch):
 @pytest.mark.parametrize("method", ["ward", "centroid"])
 def test_the_survey_chooses_between_equal_trees(method, ties, monkeypatch):
     """Boxes suit points near a plane, and products those that fill their space."""
-    rng, choose, chosen = np.random.default_rng(0), _plan.boxes_or_products, []
-    monkeypatch.setattr(_plan, "boxes_or_products", lambda *a: chosen.append(choose(*a)) or "boxes")
+    rng, choose, chosen = np.random.default_rng(0), _plan.after_survey, []
+    monkeypatch.setattr(_plan, "after_survey", lambda *a: chosen.append(choose(*a)) or "boxes")
     for X in rng.normal(size=(5000, 2)) @ rng.normal(size=(2, 16)), rng.normal(size=(5000, 16)):
         Z = agglo.linkage(X, method, ties=ties)
         assert_same_bits(Z, forced(X, method, "euclidean", "products", ties, threads=2))

@@ -1,5 +1,10 @@
 # Who wins a near-tie. A space offers candidates to a shortlist, and the referee picks one.
 
+# A change of unit or origin rounds each coordinate by 1.1e-16 of its size. That stays below this
+# share of a distance while coordinates are at most about 100,000 times the distance.
+cdef double RELATIVE_TOLERANCE = 1e-10
+CANONICAL_TOLERANCE = RELATIVE_TOLERANCE  # for Python
+
 cdef struct Shortlist:
     Item* items  # (distance, slot); those above `limit` have been overtaken
     idx count

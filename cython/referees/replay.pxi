@@ -2,8 +2,6 @@
 # close to call, their distances are recomputed with the very operations that SciPy would use:
 # split the younger cluster into its children, recursively, in O(|A| |B|).
 
-include "row_replay.pxi"
-
 cdef enum:
     FEWEST_FOR_ROWS = 12  # points in each cluster, to repay laying out the columns
     REPEATS_FOR_ROWS = 8  # with more pairs than this to each distinct one, the cache does better

@@ -151,7 +151,7 @@ def audit(
     require_same_leaves(tree, n := source.n, "y")
     threads = thread_count(workers, source.cost)
     features = source.X.shape[1] if isinstance(source, Points) else 0
-    require_memory(kernels.row_bytes(n, features), f"Auditing a tree of {n:,} observations")
+    require_memory(kernels.row_bytes(n, features, False), f"Auditing a tree of {n:,} observations")
 
     if isinstance(source, Points):
         source = source.in_safe_range()

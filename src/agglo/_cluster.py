@@ -10,7 +10,7 @@ from ._arrays import Floats, Slots, in_true_unit
 from ._from_points import from_points
 from ._given import GivenDistances
 from ._inputs import Source
-from ._plan import GEOMETRIC, Request, is_plain_single, require_rows
+from ._plan import GEOMETRIC, Request, by_distances, is_plain_single, require_rows
 from ._ranks import Classes, equal_rows
 from ._simd import kernels
 from ._ties import referee_for
@@ -40,7 +40,7 @@ def cluster(source: Source, request: Request) -> Floats:
         return _attempt(from_points, points, request)
     except kernels.TieMet:
         pass
-    return _attempt(from_points, points, replace(request, space="rows"))
+    return _attempt(from_points, points, replace(request, space=by_distances(points, request)))
 
 
 def _require_squares(Z: Floats, exponent: int) -> None:
@@ -61,15 +61,18 @@ def _attempt(
 
 
 def _from_distances(job: kernels.Job, given: GivenDistances, request: Request) -> Floats:
+    space = request.space or by_distances(given, request)
     if request.method != "single":
-        require_rows(given.n, 0, request.method)
+        require_rows(given, space, request.method)
     if request.canonical and given.values.ndim == 2 and given.layout == "upper":
         # Where the triangles differ by noise, the order of the rows must not choose between them.
         given = replace(given, layout="mean")
     source, referee = given.open(job), referee_for(given, request)
     order = kernels.rank_by_distances(source) if request.canonical else None
     if request.method != "single":
-        return kernels.rows_linkage(source, request.method, referee, order, order)
+        return kernels.rows_linkage(
+            source, request.method, referee, space == "square", order, order
+        )
     if is_plain_single(given):
         return kernels.plain_single_linkage(source, referee, order, order)
     heads, twins = None if order is None else np.argsort(order).astype(np.int32), None

@@ -16,19 +16,19 @@ from ._points import Points
 from ._ranks import Classes, equal_rows, rank_points
 from ._resources import require_memory
 from ._simd import kernels
-from ._terrain import Hazards, Screening, parallel_rows, screening_for, survey
+from ._terrain import Screening, parallel_rows, screening_for, survey
 from ._ties import cosine_error, referee_for, replaying_referee
 
 
 def from_points(job: kernels.Job, points: Points, request: _plan.Request) -> Floats:
     run = _Run(job, points, request)
-    space = request.space or _plan.choose_space(run.points, request.method, request.canonical)
+    space = _plan.choose_space(run.points, request)
     try:
         if request.method == "single":
             return run.single(space)
         if callable(points.metric):
-            return run.stored()
-        return run.rows() if space == "rows" else run.summaries(space)
+            return run.stored(space)
+        return run.summaries(space) if space in ("boxes", "products") else run.rows(space)
     except kernels.DistanceOutOfRange as error:
         *pair, distance = error.args
         for rows in (run.heads, run.order):
@@ -49,21 +49,22 @@ class _Run:
             self.order, self.points = ranked.order, points.reordered(ranked.order)
             self.classes = ranked._replace(order=np.arange(points.n, dtype=np.int32))
 
-    def rows(self) -> Floats:
-        _plan.require_rows(self.points.n, self.points.X.shape[1], self.request.method)
-        return self._rows(self.points.open(self.job))
+    def rows(self, space: _plan.Space) -> Floats:
+        _plan.require_rows(self.points, space, self.request.method)
+        return self._rows(self.points.open(self.job), space)
 
-    def _rows(self, source: kernels.Distances) -> Floats:
-        return kernels.rows_linkage(source, self.request.method, self.referee, None, self.order)
+    def _rows(self, source: kernels.Distances, space: _plan.Space) -> Floats:
+        method, square = self.request.method, space == "square"
+        return kernels.rows_linkage(source, method, self.referee, square, None, self.order)
 
-    def stored(self) -> Floats:
+    def stored(self, space: _plan.Space) -> Floats:
         """Rows ask for some pairs twice, and a user's function is called once for each."""
         n = self.points.n
-        _plan.require_rows(n, 0, self.request.method, besides=4 * n * n)
+        _plan.require_rows(self.points, space, self.request.method, besides=4 * n * n)
         given = GivenDistances(np.empty(n * (n - 1) // 2), n)
         kernels.condense(self.points.open(self.job), given.values)
         given = replace(given, exponent=given.safe_exponent())
-        return in_true_unit(self._rows(given.open(self.job)), given.exponent)
+        return in_true_unit(self._rows(given.open(self.job), space), given.exponent)
 
     def single(self, space: _plan.Space) -> Floats:
         job, points, twins = self.job, self.points, None
@@ -77,8 +78,8 @@ class _Run:
         if classes is None and prepared.formula != "jensenshannon":
             classes = equal_rows(job, prepared.points)
         if classes is not None:
-            if not (self.request.space or self.request.remote):
-                space = _plan.choose_space(points, "single", False, classes.count)
+            if self.request.remote is None:
+                space = _plan.choose_space(points, self.request, classes.count)
             space = self._reconsider(space, classes)[0]
         if space == "rows" and _plan.is_plain_single(points, classes.count if classes else 0):
             return self._plain_single()
@@ -114,47 +115,41 @@ class _Run:
         remote = self.request.remote
         return self.screening, None if remote is None else remote(prepared, self.screening)
 
-    def _reconsider(self, space: _plan.Space, classes: Classes) -> tuple[_plan.Space, Hazards]:
-        request, prepared = self.request, self.points.prepared
-        n, features = prepared.points.shape
-        if not _plan.needs_survey(space, features, request) or (
-            "products" not in _plan.possible_spaces(self.points, request.method)
-        ):
-            return space, Hazards()
-        found = survey(self.job, prepared, classes.firsts(), self.screening.origin)
-        if any(found[:3]):
-            if space == "products":
-                space = _plan.in_place_of_products(n, request, *found[:3])
-        elif request.remote is None:  # both give the same tree, and other machines favour products
-            space = _plan.boxes_or_products(classes.count, features, request, found.near)
-        return space, found
+    def _reconsider(
+        self, space: _plan.Space, classes: Classes
+    ) -> tuple[_plan.Space, _plan.Hazards]:
+        if not _plan.needs_survey(self.points, space, self.request):
+            return space, _plan.Hazards()
+        found = survey(self.job, self.points.prepared, classes.firsts(), self.screening.origin)
+        return _plan.after_survey(self.points, space, self.request, classes.count, found), found
 
-    def summaries(self, space: _plan.Space) -> Floats:
-        job, prepared, referee, classes = self.job, self.points.prepared, self.referee, self.classes
-        n, features = prepared.points.shape
-        task = f"{self.request.method.capitalize()} linkage of {n:,} points"
-        require_memory(_plan.summary_bytes(n, features, space, self.request), task)
+    def summaries(self, planned: _plan.Space) -> Floats:
+        job, request, prepared = self.job, self.request, self.points.prepared
+        referee, classes = self.referee, self.classes
+        _plan.require_summaries(self.points, planned, request)
         if classes is None:
             referee, classes = replaying_referee(prepared), equal_rows(job, prepared.points)
         elif prepared.formula == "cosine":
             classes = parallel_rows(job, prepared)
-        planned, (space, hazards) = space, self._reconsider(space, classes)
-        if space not in (planned, "rows"):
-            require_memory(_plan.summary_bytes(n, features, space, self.request), task)
-        budget = math.inf if self.request.space else _plan.replay_budget(n, features)
+        space, hazards = self._reconsider(planned, classes)
+        if space not in ("boxes", "products"):
+            return self.rows(space)
+        if space != planned:
+            _plan.require_summaries(self.points, space, request)
+        n, features = prepared.points.shape
+        budget = math.inf if request.space else _plan.replay_budget(n, features)
 
         def run(job: kernels.Job, *products: Any) -> Floats:
             source, twins = prepared.open(job), classes.twins(job)
             return kernels.summary_linkage(
-                source, self.request.method, referee, twins, self.order, budget, *products
+                source, request.method, referee, twins, self.order, budget, *products
             )
 
         if space == "boxes":
             return run(job)
-        if space == "products":
-            for hopeful in _plan.attempts_by_products(n, features, self.request, hazards.on_grid):
-                if not hopeful:
-                    return run(job, *self._products(prepared))
-                with suppress(kernels.TieMet), kernels.Job(job.workers, self.request.report) as own:
-                    return run(own, *self._products(prepared), True)
-        return self.rows()
+        for hopeful in _plan.attempts_by_products(n, features, request, hazards.on_grid):
+            if not hopeful:
+                return run(job, *self._products(prepared))
+            with suppress(kernels.TieMet), kernels.Job(job.workers, request.report) as own:
+                return run(own, *self._products(prepared), True)
+        return self.rows(_plan.by_distances(self.points, request))

@@ -1,10 +1,10 @@
-"""Chooses how a request is served. Only its method, metric, size and tie rule count, never the
-machine, so the same input always takes the same path."""
+"""Chooses how a request is served. Only the input and the tie rule count, never the machine, so
+the same input always takes the same path."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ._arrays import Floats
 from ._inputs import Source
@@ -13,7 +13,7 @@ from ._points import Points
 from ._resources import Report, require_memory
 from ._simd import kernels
 
-Space = Literal["rows", "boxes", "products"]
+Space = Literal["square", "rows", "boxes", "products"]
 
 GEOMETRIC = ("ward", "centroid", "median")
 MOST_POINTS_FOR_SCIPY_TIES = 50_000  # SciPy itself needs 20 GB here
@@ -27,7 +27,11 @@ _MOST_POINTS_FOR_PLAIN_PRIM = 2000
 FEWEST_POINTS_TO_GROUP = 700  # single linkage: with fewer, finding the equal ones does not pay
 _CACHE_BYTES = 1 << 19  # of points that one thread reads again for every row
 _MOST_FEATURES_FOR_MEMBERS = 10
-_FEWEST_POINTS_FOR_PRODUCTS = 2025  # but for single linkage; a square matrix is faster below
+# Up to 32 MB, malloc uses its memory again, where more would come as fresh pages to be zeroed.
+_MOST_POINTS_FOR_SQUARE = 2024
+# The square computes each distance once, in full tiles. With many features that repays 160 MB.
+_MOST_DEEP_POINTS_FOR_SQUARE = 4500
+_DEEP = 32
 _DOUBTFUL_FEATURES = range(9, 33)  # boxes or products, depending on how the points spread
 _MOST_POINTS_FOR_ROWS = 12_000  # where there is a choice: rows then take about 200 MB
 
@@ -44,6 +48,16 @@ class Request:
     remote: Callable[[Prepared, tuple[Floats, float]], kernels.Remote] | None = None
 
 
+class Hazards(NamedTuple):
+    """What a survey of the points found."""
+
+    tied: bool = False  # nearest neighbours come in crowds
+    fine: bool = False  # float32 cannot resolve the gaps between neighbours
+    noisy: bool = False  # SciPy's rounding would show in many heights, which are then replayed
+    on_grid: bool = False  # some neighbours are exactly as near as others
+    near: float = math.inf  # points within twice a neighbour's distance, which boxes must visit
+
+
 def is_canonical(source: Source, ties: str) -> bool:
     if ties not in ("auto", "scipy", "canonical"):
         raise ValueError(f'`ties` must be "auto", "scipy" or "canonical", not {ties!r}.')
@@ -54,75 +68,104 @@ def is_canonical(source: Source, ties: str) -> bool:
 
 def possible_spaces(source: Source, method: str) -> set[Space]:
     """The spaces that give the right tree, at whatever speed."""
+    return _linear_spaces(source, method) | ({"rows"} if method == "single" else {"rows", "square"})
+
+
+def _linear_spaces(source: Source, method: str) -> set[Space]:
     if not isinstance(source, Points) or callable(source.metric) or not source.X.shape[1]:
-        return {"rows"}
+        return set()
     prepared = source.prepared
     formula = prepared.formula if prepared.weights is None else "weighted " + prepared.formula
     if method == "single" and formula == "cosine":
-        return {"rows", "products"}
+        return {"products"}
     if (
         (method == "single" and formula in ("euclidean", "sqeuclidean"))
         or (method in GEOMETRIC and formula == "euclidean")
         or (method in ("average", "weighted") and formula in ("cosine", "sqeuclidean"))
     ):
-        return {"rows", "boxes", "products"}
-    if method in ("complete", "average") and formula == "euclidean":
-        return {"rows", "boxes"}
-    return {"rows"}
+        return {"boxes", "products"}
+    return {"boxes"} if method in ("complete", "average") and formula == "euclidean" else set()
 
 
-def choose_space(source: Source, method: str, canonical: bool, distinct: int = 0) -> Space:
+def choose_space(points: Points, request: Request, distinct: int = 0) -> Space:
     """Single linkage depends on the number of `distinct` points, if that is known."""
-    possible = possible_spaces(source, method)
-    if not isinstance(source, Points) or possible == {"rows"}:
-        return "rows"
-    # The thresholds are where the times cross on Gaussian data, the worst case for boxes.
-    n, features = source.X.shape
-    corners = 2 ** min(features, 40)  # a search visits about this many boxes
+    (n, features), method = points.X.shape, request.method
+    if request.space:
+        return request.space
+    # Summaries round heights differently from the square, which the short cut always uses.
+    if n <= kernels.MOST_SMALL_POINTS or not (possible := _linear_spaces(points, method)):
+        return by_distances(points, request)
+    # The thresholds are where the times cross. A search visits about this many boxes, at worst:
+    corners = 2 ** min(features, 40)
+    # Under canonical ties equal points merge at no cost in boxes, which so pay sooner.
+    replays = not request.canonical
+    for_products: float = _MOST_POINTS_FOR_SQUARE + 1
     if "products" not in possible:
-        fewest = min(500 + 50 * corners, _MOST_POINTS_FOR_ROWS)
-        return "boxes" if features <= _MOST_FEATURES_FOR_MEMBERS and n >= fewest else "rows"
-    if method == "single":
-        plain = is_plain_single(source, distinct)
+        for_boxes = min(500 + 600 * replays + 50 * corners, _MOST_POINTS_FOR_ROWS)
+        for_products = math.inf
+        possible = possible if features <= _MOST_FEATURES_FOR_MEMBERS else set()
+    elif method == "single":
+        plain = is_plain_single(points, distinct)
         n, for_boxes = distinct or n, 600 + 12 * corners if plain else 8 * corners
         for_products = min(3500, 100_000 // features + 500) if features > 10 else 10_000
     elif method in ("centroid", "median"):
-        for_boxes, for_products = 400 + 12 * corners, _FEWEST_POINTS_FOR_PRODUCTS
-        for_products = for_products if features >= 32 else 5000 if canonical else 3000
+        for_boxes = 400 + max(12 * corners, 170 * features * replays)
+        for_products = for_products if features >= _DEEP else 3000 if replays else 5000
     else:
-        for_boxes, for_products = 400 + 4 * corners, _FEWEST_POINTS_FOR_PRODUCTS
-        for_products = for_products if canonical or method != "ward" else 3000
+        for_boxes = 400 + max(4 * corners, 110 * features * replays)
+        for_products = 3000 if replays and method == "ward" else for_products
     if "boxes" in possible and n >= for_boxes:
         return "boxes"
-    return "products" if n >= for_products else "rows"
+    return "products" if n >= for_products else by_distances(points, request)
 
 
-def needs_survey(space: Space, features: int, request: Request) -> bool:
-    doubtful = space == "boxes" and features in _DOUBTFUL_FEATURES and request.method != "single"
+def by_distances(source: Source, request: Request) -> Space:
+    """The space that works on SciPy's own distances."""
+    deep = _computed_features(source) >= _DEEP
+    most = _MOST_DEEP_POINTS_FOR_SQUARE if deep else _MOST_POINTS_FOR_SQUARE
+    return "square" if source.n <= most and request.method != "single" else "rows"
+
+
+def _computed_features(source: Source) -> int:
+    """The doubles of each point that the kernels compute distances from."""
+    if isinstance(source, Points) and not callable(source.metric):
+        return int(source.prepared.points.shape[1])
+    return 0
+
+
+def needs_survey(points: Points, space: Space, request: Request) -> bool:
+    doubtful = (
+        space == "boxes"
+        and points.X.shape[1] in _DOUBTFUL_FEATURES
+        and request.method != "single"
+        and "products" in _linear_spaces(points, request.method)
+    )
     return not request.space and (space == "products" or doubtful)
 
 
-def in_place_of_products(n: int, request: Request, tied: bool, fine: bool, noisy: bool) -> Space:
-    """The space for points with these hazards; see _terrain.Hazards."""
+def after_survey(
+    points: Points, space: Space, request: Request, distinct: int, found: Hazards
+) -> Space:
+    """The space for points with these hazards, in place of the first choice."""
+    n, features = points.X.shape
     if request.method == "single":
-        return "rows" if fine else "products"
-    if (tied and n <= _MOST_POINTS_FOR_ROWS) or (
-        noisy and not request.canonical and n <= MOST_POINTS_FOR_SCIPY_TIES
-    ):
-        return "rows"
-    return "boxes" if fine else "products"
-
-
-def boxes_or_products(n: int, features: int, request: Request, near: float) -> Space:
-    """For n distinct points. Boxes win where they lie near a surface of few dimensions, or in
-    separate groups. The costs are microseconds a point, fitted to several kinds of data."""
-    if features not in _DOUBTFUL_FEATURES or request.method == "single":
-        return "products"
-    by_boxes = 2 + features / 8 + near * features / 1400
-    by_products = 5.5 + n / 1400
+        return "rows" if found.fine else "products"
+    if found.tied or found.fine or found.noisy:
+        if space == "products" and (
+            (found.tied and n <= _MOST_POINTS_FOR_ROWS)
+            or (found.noisy and not request.canonical and n <= MOST_POINTS_FOR_SCIPY_TIES)
+        ):
+            return by_distances(points, request)
+        return "boxes" if found.fine else space
+    if request.remote is not None:  # both give the same tree, and other machines favour products
+        return space
+    # Boxes win where the points lie near a surface of few dimensions, or in separate groups. The
+    # costs are microseconds a point, fitted to several kinds of data.
+    by_boxes = 2 + features / 8 + found.near * features / 1400
+    by_products = 5.5 + distinct / 1400
     if request.canonical != (request.method in ("centroid", "median")):
         by_products *= 0.5  # rounds search in full tiles, and the heap is dearer in boxes
-    return "boxes" if by_boxes < by_products else "products"
+    return "boxes" if features in _DOUBTFUL_FEATURES and by_boxes < by_products else "products"
 
 
 def attempts_by_products(n: int, features: int, request: Request, on_grid: bool) -> list[bool]:
@@ -162,18 +205,18 @@ def is_plain_single(source: Source, distinct: int = 0) -> bool:
     )
 
 
-def summary_bytes(n: int, features: int, space: Space, request: Request) -> int:
-    if space == "boxes":
-        return n * (400 + 32 * features)
+def require_summaries(points: Points, space: Space, request: Request) -> None:
+    n, features = points.X.shape
     by_heap = request.method in ("centroid", "median") and not request.canonical
-    return n * (700 + (13 if by_heap else 9) * features)
+    each = 400 + 32 * features if space == "boxes" else 700 + (13 if by_heap else 9) * features
+    require_memory(n * each, f"{request.method.capitalize()} linkage of {n:,} points")
 
 
-def require_rows(n: int, features: int, method: str, besides: int = 0) -> None:
-    """Refuse now if the distance rows might not fit; `features` is 0 for given distances."""
+def require_rows(source: Source, space: Space, method: str, besides: int = 0) -> None:
+    """Refuse now if the distance rows might not fit."""
     require_memory(
-        kernels.row_bytes(n, features) + besides,
-        f"{method.capitalize()} linkage of {n:,} points from rows of distances",
+        kernels.row_bytes(source.n, _computed_features(source), space == "square") + besides,
+        f"{method.capitalize()} linkage of {source.n:,} points from rows of distances",
         f"From points, these need only linear memory: {LINEAR_MEMORY}. Points with very many "
         'ties also need ties="canonical" for that.',
     )

@@ -7,9 +7,9 @@ import numpy as np
 
 from ._arrays import Floats, Slots, largest_magnitude, row_chunks
 from ._metrics import Prepared
+from ._plan import Hazards
 from ._ranks import Classes, equal_rows
 from ._simd import kernels
-from ._ties import cosine_noise
 
 _SAMPLE_FOR_ORIGIN = 255
 _SCOUTS = 16  # points whose distances to all others are measured
@@ -23,16 +23,6 @@ _PARALLEL = 2.0**-40
 class Screening(NamedTuple):
     origin: Floats  # amid the data, and not moved by outliers
     largest: float  # no coordinate is farther from it
-
-
-class Hazards(NamedTuple):
-    tied: bool = False  # nearest neighbours come in crowds
-    fine: bool = False  # float32 cannot resolve the gaps between neighbours
-    noisy: bool = (
-        False  # SciPy's rounding would show in many heights, and they would all be replayed
-    )
-    on_grid: bool = False  # some neighbours are exactly as near as others
-    near: float = math.inf  # points within twice a neighbour's distance, which boxes must visit
 
 
 def _means(prepared: Prepared, rows: slice | Slots) -> Floats:
@@ -60,7 +50,7 @@ def survey(job: kernels.Job, prepared: Prepared, distinct: Slots, origin: Floats
         near.append(int(np.count_nonzero(distances <= twice * row[4])))
     keys = nearest**2 if prepared.formula == "euclidean" else nearest
     norms = ((_means(prepared, scouts) - origin) ** 2).sum(axis=1)
-    noise = cosine_noise(prepared.points.shape[1]) * (prepared.formula == "cosine")
+    noise = kernels.cosine_noise(prepared.points.shape[1]) * (prepared.formula == "cosine")
     blur = 2.0**-22 * (prepared.points.shape[1] + 32) * norms + 4 * noise
     crowded = keys[:, _CROWD] - keys[:, 1] <= blur
     repeated = (np.diff(nearest[:, : _CROWD + 1]) == 0).any(axis=1)
@@ -75,7 +65,7 @@ def parallel_rows(job: kernels.Job, prepared: Prepared) -> Classes:
     for rows in row_chunks(directions):
         directions[rows] = _means(prepared, rows)
     features = directions.shape[1]
-    within = math.sqrt(cosine_noise(features) / features) / 2
+    within = math.sqrt(kernels.cosine_noise(features) / features) / 2
     classes = equal_rows(job, directions, within)
     if classes.count == len(directions):
         return classes

@@ -1,6 +1,5 @@
 """The tolerances within which two distances count as tied."""
 
-import math
 import sys
 
 from ._inputs import Source
@@ -9,9 +8,7 @@ from ._plan import Request
 from ._points import Points
 from ._simd import kernels
 
-# A change of unit or origin rounds each coordinate by 1.1e-16 of its size. That stays below this
-# share of a distance while coordinates are at most about 100,000 times the distance.
-RELATIVE_TOLERANCE = 1e-10
+RELATIVE_TOLERANCE = kernels.CANONICAL_TOLERANCE
 # SciPy's updates round a few times for each level of the tree, by 1.1e-16 each time. This covers
 # thousands of roundings in one direction, and millions in random ones.
 _REPLAY_TOLERANCE = 2e-12
@@ -28,15 +25,10 @@ def canonical_referee(source: Source) -> kernels.Referee:
     absolute = on_square = 0.0
     if isinstance(source, Points) and not callable(source.metric):
         # These metrics subtract numbers near 1, so their error does not shrink with the distance.
-        noise = cosine_noise(source.X.shape[1])
+        noise = kernels.cosine_noise(source.X.shape[1])
         absolute = noise * (source.metric.name in ("cosine", "correlation"))
         on_square = noise * (source.metric.name == "jensenshannon")
     return kernels.Referee(True, RELATIVE_TOLERANCE, absolute, on_square)
-
-
-def cosine_noise(features: int) -> float:
-    """The error to expect of a cosine distance: its roundings add up like a random walk."""
-    return (8 + 2 * math.sqrt(features)) * sys.float_info.epsilon
 
 
 def cosine_error(prepared: Prepared) -> float:
@@ -48,5 +40,5 @@ def cosine_error(prepared: Prepared) -> float:
 def replaying_referee(prepared: Prepared) -> kernels.Referee:
     """Within this tolerance, SciPy's order of two distances may differ from the summaries'."""
     referee = kernels.Referee(False, _REPLAY_TOLERANCE, cosine_error(prepared))
-    referee.noise = cosine_noise(prepared.points.shape[1]) * (prepared.formula == "cosine")
+    referee.noise = kernels.cosine_noise(prepared.points.shape[1]) * (prepared.formula == "cosine")
     return referee

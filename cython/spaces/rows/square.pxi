@@ -2,17 +2,8 @@
 # column is ever written: a row catches up by reading its column from the rows born since.
 
 cdef enum:
-    # Up to 32 MB, malloc uses its memory again, where more would come as fresh pages to be zeroed.
-    MOST_POINTS_FOR_SQUARE = 2024
-    # The square computes each distance once, in full tiles: with many features that repays 160 MB.
-    MOST_DEEP_POINTS_FOR_SQUARE = 4500
-    DEEP = 32
     MIRRORED_ROWS = 16  # a whole number of panels, and two cache lines of each row below
     UNSORTED = -1  # in place of a time: the row's columns are still in the source's order
-
-
-cdef inline bint suits_square(idx n, idx features) noexcept:
-    return n <= (MOST_DEEP_POINTS_FOR_SQUARE if features >= DEEP else MOST_POINTS_FOR_SQUARE)
 
 
 cdef inline idx square_stride(idx n) noexcept nogil:

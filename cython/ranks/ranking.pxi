@@ -1,8 +1,5 @@
 # Lexicographic order of rows: it ranks points for canonical ties, and it finds repeated rows.
 
-# A change of unit or origin rounds each coordinate by 1.1e-16 of its size. That stays below this
-# share of a distance while coordinates are at most about 100,000 times the distance.
-cdef double RELATIVE_TOLERANCE = 1e-10
 # Coordinates within this share of their column's range differ by rounding alone.
 cdef double COORDINATE_NOISE = 2.0 ** -46
 

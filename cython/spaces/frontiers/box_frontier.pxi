@@ -4,8 +4,6 @@
 # cost more, for all that are about to fall due, than a search from every outside point, those
 # search the inside instead, which raises the bounds of all sites at once.
 
-include "box_lists.pxi"
-
 cdef enum:
     SEARCHES_PER_RENEWAL = 5  # a renewal is cold and partly serial, so it costs this many others
     RENEWAL_BATCHES = 256  # after each such share of the sites, a pull is considered

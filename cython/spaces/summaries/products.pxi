@@ -24,31 +24,6 @@ cdef struct Candidates:  # for a new list, each once
 
 
 @cython.final
-cdef class SlotSet:
-    cdef slot_t* slots
-    cdef slot_t* place
-    cdef idx count
-
-    def __init__(self, Job job, idx n):
-        self.slots, self.place = job.slots(n), job.slots(n, NOBODY)
-
-    cdef inline bint has(self, idx slot) noexcept nogil:
-        return self.place[slot] != NOBODY
-
-    cdef inline void add(self, idx slot) noexcept nogil:
-        if not self.has(slot):
-            self.slots[self.count], self.place[slot] = slot, self.count
-            self.count += 1
-
-    cdef inline void discard(self, idx slot) noexcept nogil:
-        if self.has(slot):
-            self.count -= 1
-            self.slots[self.place[slot]] = self.slots[self.count]
-            self.place[self.slots[self.count]] = self.place[slot]
-            self.place[slot] = NOBODY
-
-
-@cython.final
 cdef class Products(SummarySpace):
     cdef ListScreen screen
     cdef Lists lists
@@ -348,6 +323,3 @@ cdef class Products(SummarySpace):
             if self.lists.slots[k] != NOBODY:
                 self.lists.insert(twin, self.lists.slots[k], self.lists.keys[k])
         self.listed_at[twin] = self.listed_at[point]
-
-
-include "watched_products.pxi"

@@ -3,8 +3,6 @@
 # A site stands for a class of equal points. A point that joins the tree offers only the few
 # neighbours on its list; its bound says how long the rest of its distances can wait.
 
-include "site_queue.pxi"
-
 cdef enum:
     LISTED_NEIGHBOURS = 16  # more cost insertions; fewer leave more points to relax in full
 
@@ -106,7 +104,7 @@ cdef class Frontier:
         cdef idx site, count = 0
         while count < most and (self.waiting.least <= limit
                                 or count < fewest and self.waiting.least < INFINITY):
-            site = take_first(self.waiting, max(self.waiting.least, limit))
+            site = self.waiting.take_first(max(self.waiting.least, limit))
             self.due[count], count = Item(0, site), count + 1
             self.job.halted(0, 50)
         return count

@@ -34,35 +34,14 @@ cdef class SiteQueue:
         cdef double key
         while self.by_site.least <= limit:
             key = self.by_site.least
-            site = take_first(self.by_site, key)
+            site = self.by_site.take_first(key)
             if self.least() > limit:
                 return site
             self.tied_upto = max(self.tied_upto, key)
             self.lower(site, key)
-        site = self.site_of[take_first(self.by_slot, limit)]
+        site = self.site_of[self.by_slot.take_first(limit)]
         if self.by_site.key(site) < INFINITY:
             self.by_site.assign(site, INFINITY)
         if self.by_slot.least == INFINITY:
             self.tied_upto = -INFINITY
         return site
-
-
-cdef inline idx take_first(MinTree tree, double limit) noexcept nogil:
-    """first_upto(), and its removal. No level's minimum waits for that of the level below."""
-    cdef double others[MOST_LEVELS]
-    cdef const double* node
-    cdef double least = INFINITY
-    cdef idx k, level, lane, first = 0
-    cdef vec low
-    for level in range(tree.top, -1, -1):
-        node, low = tree.levels[level] + first * BRANCHES, splat(INFINITY)
-        lane = lowest_bit(which_upto(node, BRANCHES, limit))
-        for k in range(BRANCHES // LANES):
-            low = vmin(keep_lanes(~(1U << lane) >> k * LANES, load(node + k * LANES)), low)
-        others[level], first = least_lane(low), first * BRANCHES + lane
-    k = first
-    for level in range(tree.top + 1):
-        tree.levels[level][k] = least
-        least, k = min(least, others[level]), <size_t>k // BRANCHES
-    tree.least = least
-    return first
