@@ -109,7 +109,7 @@ def choose_space(points: Points, request: Request, distinct: int = 0) -> Space:
         n, for_boxes = distinct or n, 600 + 12 * corners if plain else 8 * corners
         for_products = min(3500, 100_000 // features + 500) if features > 10 else 10_000
     elif method in ("centroid", "median"):
-        for_boxes = 400 + max(12 * corners, 170 * features * replays)
+        for_boxes = 400 + (max(12 * corners, 170 * features) if replays else 4 * corners)
         for_products = for_products if features >= _DEEP else 3000 if replays else 5000
     else:
         for_boxes = 400 + max(4 * corners, 110 * features * replays)
