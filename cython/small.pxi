@@ -80,7 +80,7 @@ cdef bint open_small_matrix(Given given, Job job) except -1:
 
 cdef link_small_points(Job job, y, idx n, idx features, Method method, str metric,
                        Referee referee):
-    if not (n >= 2 and features > 0 and n * n * max(features, 16) <= MOST_SMALL_WORK):
+    if not (2 <= n <= MOST_SMALL_POINTS and 0 < features <= MOST_SMALL_WORK // (n * n)):
         return None
     X = as_array(y, FLOAT64, "C")
     cdef const double* points = <double*>address_of(X)

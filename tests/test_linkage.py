@@ -59,9 +59,10 @@ def test_wrong_dimensions(y):
         linkage(y)
 
 
-def test_too_many_points():
+@pytest.mark.parametrize("n", [2**30 + 1, 2**40])
+def test_too_many_points(n):
     with pytest.raises(ValueError, match="at most 1,073,741,824 points"):
-        linkage(np.broadcast_to(1.0, (2**30 + 1, 1)))
+        linkage(np.broadcast_to(1.0, (n, 1)))
 
 
 @pytest.mark.parametrize(
