@@ -82,6 +82,8 @@ def draw_case(rng, largest):
 def check(case, rng):
     method, metric, kwargs = case.method, case.metric, case.kwargs
     X = samples.draw(getattr(samples, case.shape), case.n, case.d, metric, rng.integers(2**32))
+    if metric == "mahalanobis" and np.linalg.matrix_rank(X - X.mean(axis=0)) < case.d:
+        X += rng.normal(size=X.shape)  # it has no inverse covariance
     if case.interface == "points":
         y = X.astype(case.dtype)
         if metric == "correlation" and not np.ptp(y, axis=1).all():  # the cast made a row constant

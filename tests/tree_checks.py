@@ -82,7 +82,10 @@ def assert_invariant(run, X, metric, rng, scale=0.99, shift=32.0):
     expected = named_by_value(Z, X)
     if metric not in ("seuclidean", "mahalanobis"):  # NumPy sums their variances in row order
         assert_same_bits(named_by_value(run(shuffled), shuffled), expected)
-    moved = named_by_value(run(scale * shuffled + shift * (metric in IGNORE_SHIFTS)), shuffled)
+    # The move can make rows equal that were an ulp apart, and equal rows are interchangeable.
+    shift *= metric in IGNORE_SHIFTS
+    expected, shuffled = named_by_value(Z, scale * X + shift), scale * shuffled + shift
+    moved = named_by_value(run(shuffled), shuffled)
     assert_array_equal(moved[:, [0, 1, 3]], expected[:, [0, 1, 3]])
     noise = 1e-7 if metric == "jensenshannon" else 1e-13  # the root of a rounding error
     heights = moved[:, 2] / scale ** _DEGREES.get(metric, 0)
