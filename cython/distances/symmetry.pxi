@@ -77,6 +77,5 @@ def asymmetry(Job job, matrix, double rtol):
     cdef idx k, n = len(matrix), strips = ceil_div(n, SQUARE_TILE)
     check.given, check.rtol = Given(job, matrix, n), rtol
     check.strips = <Asymmetry*>job.take(strips, sizeof(Asymmetry))
-    with nogil:
-        job.each(<Work>SymmetryCheck.strip, <void*>check, strips, SQUARE_TILE * n)
+    job.run(<Work>SymmetryCheck.strip, <void*>check, strips, SQUARE_TILE * n)
     return [check.strips[k] for k in range(strips)]

@@ -142,10 +142,10 @@ cdef Sketch sketch_of(Distances source):
     return sketch
 
 
-def sketch_points(Distances source, idx length):
-    """Each point's `length` <= LEAST least distances, and the hash of its row."""
+def sketch_points(Distances source):
+    """Each point's least distance, and the hash of its row."""
     cdef idx n = source.n, mark = source.job.mark()
     cdef Sketch sketch = sketch_of(source)
     least, hashes = copy_out(sketch.least, n * LEAST, "f8"), copy_out(sketch.hashes, n, "u8")
     source.job.release(mark)
-    return least.reshape(n, LEAST)[:, :length], hashes
+    return least[::LEAST], hashes

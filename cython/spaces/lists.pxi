@@ -2,7 +2,7 @@
 
 cdef enum:
     SHIFTED = 8  # lists of a multiple of this length are kept sorted without branches
-    BAND = 32  # more than any list holds
+    BAND = 32  # points that bound one another's lists; more than NearestFew ever lists
 
 
 @cython.final

@@ -48,8 +48,7 @@ cdef class Cophenetic:
         """All of them, condensed."""
         result = np.empty(self.n * (self.n - 1) // 2)
         self.condensed = <double*>address_of(result)
-        with nogil:
-            self.job.each(<Work>Cophenetic.write_row, <void*>self, self.n - 1, self.n)
+        self.job.run(<Work>Cophenetic.write_row, <void*>self, self.n - 1, self.n)
         return result
 
     cdef void write_row(self, idx leaf, int thread) noexcept nogil:
@@ -72,8 +71,7 @@ cdef class Cophenetic:
         result = np.empty((block.shape[0], 3))
         self.block, self.sums, self.scale, self.centre = block, result, scale, centre
         self.first_leaf = self.n - block.shape[1]
-        with nogil:
-            self.job.each(<Work>Cophenetic.sum_row, <void*>self, block.shape[0], self.n)
+        self.job.run(<Work>Cophenetic.sum_row, <void*>self, block.shape[0], self.n)
         return result
 
     cdef void sum_row(self, idx row, int thread) noexcept nogil:

@@ -199,9 +199,9 @@ def _origins(source: Source, distances: kernels.Distances, zero: float) -> Slots
         classes = equal_rows(distances.job, source.X)
         origins[classes.order] = np.cumsum(classes.starts)
     else:
-        least, hashes = kernels.sketch_points(distances, 1)
+        least, hashes = kernels.sketch_points(distances)
         _, firsts, copy_of = np.unique(hashes, return_index=True, return_inverse=True)
-        origins[:] = np.where(least[:, 0] <= zero, firsts[copy_of], np.arange(source.n))
+        origins[:] = np.where(least <= zero, firsts[copy_of], np.arange(source.n))
     return origins
 
 

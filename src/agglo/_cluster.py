@@ -93,7 +93,7 @@ def _crowds_of_copies(source: kernels.Distances, order: Slots | None) -> Classes
     zeros = (source.rows(everyone[:: source.n // 4], everyone) == 0).sum(axis=1)
     if np.median(zeros) < max(_CROWD, source.n / _MOST_DISTINCT):
         return None
-    least, hashes = kernels.sketch_points(source, 1)
-    keys = np.c_[hashes.view(np.uint32).reshape(-1, 2), np.where(least[:, 0] == 0, -1, everyone)]
+    least, hashes = kernels.sketch_points(source)
+    keys = np.c_[hashes.view(np.uint32).reshape(-1, 2), np.where(least == 0, -1, everyone)]
     copies = equal_rows(source.job, keys if order is None else keys.take(order, axis=0))
     return copies if copies.count <= _MOST_DISTINCT else None

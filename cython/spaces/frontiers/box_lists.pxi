@@ -26,9 +26,8 @@ cdef class BoxLister:
         self.lists = Lists(job, tree.count, min(2 + tree.features, <idx>BOX_NEIGHBOURS), False)
         self.scratch_size = NEAREST * LANES * tree.features + 2 * CACHE_LINE
         self.scratch = job.doubles(job.workers * self.scratch_size, 0)
-        with nogil:
-            job.each(<Work>BoxLister.list_block, <void*>self, ceil_div(tree.count, BLOCK),
-                     100 * BLOCK)
+        job.run(<Work>BoxLister.list_block, <void*>self, ceil_div(tree.count, BLOCK),
+                100 * BLOCK)
         return self.lists
 
     cdef void list_block(self, idx block, int thread) noexcept nogil:

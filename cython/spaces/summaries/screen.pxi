@@ -54,8 +54,7 @@ cdef class Screen:
         for thread in range(job.workers):
             self.scratch[thread].panels = <float*>job.doubles(
                 self.most_queries * self.padded // 2, 0)
-        with nogil:
-            job.each(<Work>Screen.locate_some, <void*>self, ceil_div(n, BLOCK), BLOCK * self.padded)
+        job.run(<Work>Screen.locate_some, <void*>self, ceil_div(n, BLOCK), BLOCK * self.padded)
         return 0
 
     cdef void share_with(self, Screen other) noexcept:
