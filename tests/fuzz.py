@@ -43,6 +43,7 @@ class Case:
     interface: str
     ties: str
     workers: int
+    planned: bool
     kwargs: dict = field(default_factory=dict)
     space: str | None = None
 
@@ -54,7 +55,9 @@ def draw_case(rng, largest):
     method, metric, _ = pick(*samples.PATHS)
     if rng.random() < 0.4:
         method, metric = pick(*samples.COMBINATIONS)
-    n = int(np.exp(rng.uniform(np.log(2), np.log(largest if rng.random() < 0.1 else 500))))
+    planned = rng.random() < 1 / 3  # above the short cut for small input, and with nothing forced
+    fewest, most = (513, largest) if planned else (2, largest if rng.random() < 0.1 else 500)
+    n = round(np.exp(rng.uniform(np.log(fewest), np.log(most))))
     d = int(np.exp(rng.uniform(0, np.log(pick(6, 6, 30, 150))))) + (metric == "correlation")
     if metric == "mahalanobis":
         d = min(d, 12, n - 1)
@@ -69,6 +72,7 @@ def draw_case(rng, largest):
         interface=pick("points", "points", "points", "condensed", "precomputed"),
         ties=pick("scipy", "scipy", "canonical"),
         workers=pick(1, 1, 2, 3),
+        planned=planned,
     )
     if case.shape in ("offset", "below_float32") or metric == "mahalanobis":
         case.dtype = "float64"  # float32 would flatten their rows or columns
@@ -94,7 +98,8 @@ def check(case, rng):
         distances = checks.scipy_distances(X, metric, **kwargs).astype(case.dtype)
         y = distances if case.interface == "condensed" else squareform(distances)
         metric, kwargs = "precomputed", {}
-    case.space = rng.choice([None, *checks.spaces_for(y, method, metric, **kwargs)])
+    if not case.planned:
+        case.space = rng.choice([None, *checks.spaces_for(y, method, metric, **kwargs)])
 
     def run(y, workers=case.workers):
         y = LAYOUTS[case.layout](y)
@@ -123,7 +128,7 @@ def main():
     parser.add_argument("--cases", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--first", type=int, default=0, help="the number of the first case")
-    parser.add_argument("--largest", type=int, default=3000, help="the most points in a case")
+    parser.add_argument("--largest", type=int, default=6000, help="the most points in a case")
     options = parser.parse_args()
     if not checks.SCIPY_IS_THE_REFERENCE:
         parser.error("this needs SciPy's x86-64 Linux wheel, whose rounding agglo follows")

@@ -1,4 +1,4 @@
-"""The greedy algorithm in exact fractions: search all pairs, merge the closest, repeat."""
+"""The greedy algorithm: search all pairs, merge the closest, repeat."""
 
 import math
 from fractions import Fraction
@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 from sample_points import GEOMETRIC
+from scipy.spatial.distance import cdist
 
 
 def _square(u, v):
@@ -38,7 +39,7 @@ def _between(A, B, method, rows, apart):
 
 
 def greedy_linkage(X, method, metric="euclidean"):
-    """The canonical tree: a cluster ranks as its largest member, and the lowest ranks win ties."""
+    """The canonical tree, in exact fractions. A cluster ranks as its largest member."""
     rows = [tuple(map(Fraction, row)) for row in X.tolist()]
     apart = [[_METRICS[metric](u, v) for v in rows] for u in rows]
     node = sorted(range(len(rows)), key=rows.__getitem__)
@@ -61,3 +62,25 @@ def greedy_linkage(X, method, metric="euclidean"):
             pairs[min(y, z), max(y, z)] = _between(union, other, method, rows, apart)
         live[y], node[y] = union, len(rows) + len(Z) - 1
     return np.array(Z, float)
+
+
+def assert_greedy(Z, X, method):
+    """Each row of Z joins the closest two clusters, by Lance and Williams's Euclidean updates."""
+    n, power = len(X), 2 if method in GEOMETRIC else 1
+    apart, sizes, slots = cdist(X, X) ** power, np.ones(n), list(range(n))
+    np.fill_diagonal(apart, np.inf)
+    for first, second, height, _ in Z:
+        x, y = slots[int(first)], slots[int(second)]
+        a, b, c, nx, ny = apart[x], apart[y], apart[x, y], sizes[x], sizes[y]
+        np.testing.assert_allclose([c, apart.min()], height**power, rtol=1e-9)
+        share = 0.5 if method in ("weighted", "median") else nx / (nx + ny)
+        if method in ("single", "complete"):
+            union = (np.minimum if method == "single" else np.maximum)(a, b)
+        elif method == "ward":
+            union = ((nx + sizes) * a + (ny + sizes) * b - sizes * c) / (nx + ny + sizes)
+        else:
+            union = share * a + (1 - share) * b - (power - 1) * share * (1 - share) * c
+        apart[y] = apart[:, y] = union
+        apart[x] = apart[:, x] = apart[y, y] = np.inf
+        sizes[y] += nx
+        slots.append(y)

@@ -70,7 +70,7 @@ def test_distances_that_no_points_have(method):
 @pytest.mark.parametrize("shape", [gaussian, integers])
 @pytest.mark.parametrize("method", METHODS)
 def test_rows_wide_enough_to_narrow_and_to_share(method, shape):
-    X = draw(shape, 2600, 9)
+    X = draw(shape, 3800, 9)  # a pass is shared from 3,000 columns, so also once narrowed
     y = pdist(X)
     expected = hierarchy.linkage(y, method)
     for threads in 1, 3:

@@ -1,4 +1,4 @@
-"""The same bits from every instruction set and any number of BLAS threads."""
+"""The same bits from every instruction set, and the choice among them."""
 
 import hashlib
 import json
@@ -6,8 +6,10 @@ from functools import cache
 
 import fresh_process
 import pytest
-from sample_points import METHODS, METRICS, PATHS, below_float32, decimals, draw, repeats
-from tree_checks import forced
+from sample_points import METHODS, METRICS, PATHS, below_float32, decimals, draw, gaussian, repeats
+from scipy.spatial import distance
+from threadpoolctl import threadpool_limits
+from tree_checks import assert_same_bits, forced, needs_reference_scipy
 
 import agglo
 from agglo._simd import AVAILABLE
@@ -45,10 +47,13 @@ def test_instruction_sets(variant):
     assert digests_with(AGGLO_SIMD=variant) == digests()
 
 
-@pytest.mark.parametrize("threads", ["1", "3"])
+@needs_reference_scipy
+@pytest.mark.parametrize("threads", [1, 2, 3])
 def test_blas_threads(threads):
-    names = "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
-    assert digests_with(**dict.fromkeys(names, threads)) == digests()
+    """Only the default `VI` of mahalanobis uses the BLAS. Its bits move as SciPy's do."""
+    X = draw(gaussian, 320, 300)
+    with threadpool_limits(threads):
+        assert_same_bits(agglo.pdist(X, "mahalanobis"), distance.pdist(X, "mahalanobis"))
 
 
 @pytest.mark.parametrize("asked", ["", *AVAILABLE])

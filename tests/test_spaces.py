@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from naive import assert_greedy
 from sample_points import (
     AWKWARD,
     COMBINATIONS,
@@ -92,8 +93,14 @@ def test_inputs_large_enough_for_threads_and_renewal(method, metric, space, ties
 @pytest.mark.parametrize("method", METHODS)
 def test_rows_on_awkward_data(method, ties):
     for shape in AWKWARD:
+        X = draw(shape, 450, 3)
+        Z = forced(X, method, space="rows", ties=ties)
+        if ties == "scipy" and SCIPY_IS_THE_REFERENCE:
+            assert_same_tree(Z, scipy_tree(X, method))
+        elif ties == "canonical":
+            assert_greedy(Z, X, method)
         for space in ("rows", "square")[: 1 + (method != "single")]:
-            check(shape, 450, 3, method, "euclidean", space, ties, threads=(1, 2))
+            assert_same_bits(forced(X, method, space=space, ties=ties, threads=2), Z)
 
 
 @both_rules

@@ -1,9 +1,12 @@
 """Trees that must come out the same on every platform and in every release."""
 
+import json
+
 import numpy as np
 import pytest
 from make_canonical_trees import CANONICAL_TREES, SCIPY_TREES
 from numpy.testing import assert_allclose
+from pinned_trees import CALLS, PINNED, digest
 from tree_checks import assert_same_bits, assert_same_tree, forced, spaces_for
 
 import agglo
@@ -43,3 +46,8 @@ def test_canonical_trees(name):
         assert_same_bits(agglo.linkage(y, method, metric, ties="canonical"), expected)
         for space in spaces_for(y, method, metric):
             assert_same_tree(forced(y, method, metric, space, "canonical"), expected)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_pinned_bits(name):
+    assert digest(CALLS[name]()) == json.loads(PINNED.read_text())[name]
