@@ -39,6 +39,15 @@ cdef enum:
     DISMISSED = -1
 
 
+class DistanceOutOfRange(ArithmeticError):
+    """The distance between points args[0] and args[1], args[2], is NaN or too large to use."""
+
+
+class InputChanged(RuntimeError):
+    def __str__(self):
+        return "The distances changed during the call. Pass a copy, if something writes to them."
+
+
 cdef inline void wait_a_little(idx waited) noexcept nogil:
     if waited < SPINS:
         spin()
@@ -78,11 +87,13 @@ cdef class Job:
 
     close() ends the threads and frees the memory; nothing built on the job works after that.
 
-    Code that cannot raise calls fail(), and leaves long loops when halted() says so. The next
-    tick() or each() on the calling thread raises the error.
+    Code that cannot raise calls fail() or refuse(), and leaves long loops when halted() says so.
+    The next tick() or each() on the calling thread raises the error. Helper threads never take
+    the GIL, so the caller may hold it while it waits for them.
     """
     cdef readonly int workers
     cdef object report, error
+    cdef (idx, idx, double) refused
     cdef list memory
     cdef char* spare
     cdef idx spare_bytes
@@ -185,9 +196,14 @@ cdef class Job:
         self.finished = self.stage_start + share * self.stage_share
 
     cdef void fail(self, error) noexcept:
-        if not self.failed:
+        """On the calling thread."""
+        if atomic_swap_if(&self.failed, False, True):
             self.error = error
-            atomic_set(&self.failed, True)
+
+    cdef void refuse(self, idx i, idx j, double distance) noexcept nogil:
+        """Fail with DistanceOutOfRange, on any thread."""
+        if atomic_swap_if(&self.failed, False, True):
+            self.refused = min(i, j), max(i, j), distance
 
     cdef inline bint halted(self, int thread, idx cost) noexcept nogil:
         """Account for work done, and say whether to abandon it."""
@@ -203,7 +219,7 @@ cdef class Job:
         return 0
 
     cdef int throw(self) except -1 with gil:
-        raise self.error
+        raise DistanceOutOfRange(*self.refused) if self.error is None else self.error
 
     cdef void poll(self) noexcept nogil:
         cdef double now = monotonic()

@@ -90,6 +90,6 @@ cdef inline int refuse_nan_height(double distance) except -1 nogil:
         with gil:
             raise ValueError(
                 "These distances would give a NaN height: some are negative, and the ward, "
-                "centroid and median methods take the root of a sum of their squares. Make the "
-                "distances non-negative, or use another method.")
+                "centroid and median methods take the root of a sum of their squares. If that is "
+                "rounding, pass `np.maximum(y, 0)`; otherwise use another method.")
     return 0

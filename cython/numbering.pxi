@@ -111,3 +111,37 @@ cdef int write_rows(Forest forest, Item* rows, Cell* cells, Referee referee, bin
         out[4 * k + 2], out[4 * k + 3] = rows[k].key, cells[y].size
         forest.job.tick(30)
     return 0
+
+
+def level_duplicates(Z, X):
+    """Give the height 0 to Z's first merges, as far as equal rows of X are not yet together.
+
+    SciPy's cosine distance from a row to itself can be an ulp of 1, which orders the merges.
+    """
+    with Job() as job:
+        level_heights(job, <double*>address_of(Z), <double*>address_of(X), len(X), X.shape[1])
+
+
+cdef int level_heights(Job job, double* Z, const double* X, idx n, idx features) except -1:
+    cdef idx k, x, y, done = 0
+    while done < n - 1 and Z[4 * done + 2] == 0:
+        done += 1
+    if done == n - 1 or Z[4 * done + 2] > 8 * cosine_noise(features):
+        return 0
+    cdef Ranking ranking = one_class(job, n)
+    cdef Cell* nodes = <Cell*>job.take(2 * n, sizeof(Cell))
+    with nogil:
+        refine(job, &ranking, 0, n, Keys(X, features, NULL, NULL, 0))
+        for k in range(2 * n):
+            nodes[k].heir = k
+        done = 0
+        for k in range(1, n):
+            x, y = ranking.order[k - 1], ranking.order[k]
+            while not ranking.starts[k] and root_of(nodes, x) != root_of(nodes, y):
+                nodes[<idx>Z[4 * done]].heir = nodes[<idx>Z[4 * done + 1]].heir = n + done
+                done += 1
+    cdef double level = Z[4 * done - 2] if done else 0
+    for k in range(n - 1):
+        if Z[4 * k + 2] <= level:
+            Z[4 * k + 2] = 0
+    return 0

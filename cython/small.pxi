@@ -11,7 +11,8 @@ cdef object FLOAT64 = dtype("float64"), FLOAT32 = dtype("float32")
 cdef Referee BY_RANK = Referee(True, RELATIVE_TOLERANCE)
 cdef dict SMALL_METRICS = {  # those that need no parameter
     name: formula for name, formula in (FORMULAS | {"correlation": COSINE}).items()
-    if formula not in (MINKOWSKI, SEUCLIDEAN, MAHALANOBIS, JENSENSHANNON, MATCHING)
+    if formula not in (MINKOWSKI, SEUCLIDEAN, MAHALANOBIS, JENSENSHANNON, MATCHING,
+                       BRAYCURTIS_OF_SIZES)
 }
 
 
@@ -51,7 +52,10 @@ cdef link_small(Distances source, Method method, Referee referee, const slot_t* 
     if method == SINGLE:
         return link_plainly(source, referee, order, labels)
     Z = link_rows(source, method, referee, order, labels, True)
-    return None if not source.depth and may_have_underflowed(Z) else Z
+    if not source.depth and (may_have_underflowed(Z) or (
+            is_geometric(method) and (<double*>address_of(Z))[2] < 0)):
+        return None
+    return Z
 
 
 cdef bint open_small_matrix(Given given, Job job) except -1:
@@ -83,7 +87,8 @@ cdef link_small_points(Job job, y, idx n, idx features, Method method, str metri
     if not (2 <= n <= MOST_SMALL_POINTS and 0 < features <= MOST_SMALL_WORK // (n * n)):
         return None
     X = as_array(y, FLOAT64, "C")
-    cdef const double* points = <double*>address_of(X)
+    cdef const double* rows = <double*>address_of(X)
+    cdef const double* points = rows
     cdef Metric formula = SMALL_METRICS[metric]
     cdef bint centred = metric == "correlation"
     cdef const slot_t* order = NULL
@@ -97,8 +102,8 @@ cdef link_small_points(Job job, y, idx n, idx features, Method method, str metri
         if formula == COSINE:
             referee = Referee(True, RELATIVE_TOLERANCE, cosine_noise(features))
     if centred:
-        X = X - X.sum(1, None, None, True) / features
-        points = <double*>address_of(X)
+        centred_X = X - X.sum(1, None, None, True) / features
+        points = <double*>address_of(centred_X)
     if order:
         ranked = <double*>job.take(n * features, sizeof(double))
         for k in range(n):
@@ -111,7 +116,10 @@ cdef link_small_points(Job job, y, idx n, idx features, Method method, str metri
         pack_bits(<char*>points, sizeof(double), n, features, words)
         points, features = <double*>words, ceil_div(features, 64)
     source.set_up(job, points, n, features, formula)
-    return link_small(source, method, referee, NULL, order)
+    Z = link_small(source, method, referee, NULL, order)
+    if formula == COSINE:
+        level_heights(job, <double*>address_of(Z), rows, n, features)
+    return Z
 
 
 cdef bint is_ordinary(Job job, const double* points, idx n, idx features, bint by_row,

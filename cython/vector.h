@@ -1,9 +1,15 @@
 /* Vector types and atomics: all that Cython cannot say by itself. vector.pxd documents each name. */
 #ifndef AGGLO_VECTOR_H
 #define AGGLO_VECTOR_H
+#include <float.h>
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
+
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ || FLT_EVAL_METHOD == 2 || \
+    (defined(__GCC_IEC_559) && !__GCC_IEC_559)
+#error "agglo needs IEEE 754 doubles: take the options that relax floating point out of CFLAGS."
+#endif
 
 #ifdef AGGLO_CHECKED
 #define CHECKED 1

@@ -93,7 +93,6 @@ def check(case, rng):
         if metric == "correlation" and not np.ptp(y, axis=1).all():  # the cast made a row constant
             y = X
         X = y.astype(float)
-        distances = checks.scipy_distances(X, metric, **kwargs)
     else:
         distances = checks.scipy_distances(X, metric, **kwargs).astype(case.dtype)
         y = distances if case.interface == "condensed" else squareform(distances)
@@ -112,8 +111,10 @@ def check(case, rng):
     if case.workers > 1:
         checks.assert_same_bits(run(y, workers=1), Z)
     if case.ties == "scipy":
-        compare = checks.assert_same_tree if case.interface == "points" else checks.assert_same_bits
-        compare(Z, hierarchy.linkage(distances, method))
+        if case.interface == "points":
+            checks.assert_same_tree(Z, checks.scipy_tree(X, method, metric, **kwargs))
+        else:
+            checks.assert_same_bits(Z, hierarchy.linkage(distances, method))
         return
     report = agglo.audit(Z, y, method, metric, **kwargs)
     assert report.valid, report

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.spatial import distance
 from tree_checks import assert_same_bits
 
-from agglo import _arrays, linkage, pdist
+from agglo import AgglomerativeClustering, _arrays, audit, linkage, pdist
 from agglo._simd import kernels
 
 X = draw(integers, 30, 5) + np.eye(30, 5, -3)
@@ -66,6 +66,8 @@ FORMS = {
     "pandas": table,
     "pandas nullable": lambda y: table(y, "Int64"),
     "pandas mixed": mixed_table,
+    "Series of arrays": lambda y: pd.Series(list(y), index=-np.arange(len(y))),
+    "Series of lists": lambda y: pd.Series(y.tolist()).to_numpy(),
 }
 
 
@@ -149,8 +151,8 @@ def test_input_is_never_changed(ties):
         (np.array([[1, np.complex64(2j)], [3, 4]], object), TypeError, "complex numbers"),
         (sparse.csr_matrix(X), ValueError, "sparse"),
         ([[1, 2], [3]], ValueError, "inhomogeneous"),
-        (pd.DataFrame({"size": [1, 2], "name": ["a", "b"]}), ValueError, r"\[0, 1\] is 'a'"),
-        (pd.DataFrame([[1, 2], [None, 4]], dtype="Int64"), TypeError, r"\[1, 0\] is <NA>"),
+        (pd.DataFrame({"size": [1, 2], "name": ["a", "b"]}), ValueError, r"1\] .*'name'\) is 'a'"),
+        (pd.DataFrame([[1, 2], [None, 4]], dtype="Int64"), TypeError, r"\[1, 0\] .* is <NA>"),
         ((row for row in X), TypeError, "not a generator"),
         (np.zeros((3, 1), [("position", float, 2)]), TypeError, "structured array"),
     ],
@@ -165,3 +167,47 @@ def test_a_missing_date_is_not_a_number():
     assert_same_bits(pdist(dates), np.array([30, np.nan, np.nan]))
     with pytest.raises(ValueError, match="row 2"):
         linkage(dates)
+
+
+TABLE = pd.DataFrame(X[:4, :3] + np.eye(4, 3), index=list("wxyz"), columns=["age", "mass", "size"])
+SQUARE = pd.DataFrame(distance.squareform(distance.pdist(TABLE)), TABLE.index, TABLE.index)
+
+
+def with_entry(frame, where, value):
+    frame = frame.astype(float if isinstance(value, float) else object)
+    frame.loc[where] = value
+    return frame
+
+
+@pytest.mark.parametrize(
+    ("y", "metric", "message"),
+    [
+        (
+            with_entry(TABLE, ("y", "mass"), np.nan),
+            "euclidean",
+            r"2 \(index 'y'\).*1 \(named 'mass'\)",
+        ),
+        (
+            with_entry(TABLE, ("y", "mass"), "?"),
+            "euclidean",
+            r"\(index 'y', column 'mass'\) is '\?'",
+        ),
+        (with_entry(TABLE, "x", 0.0), "cosine", r"Row 1 \(index 'x'\) is all zeros"),
+        (TABLE.assign(size=1), "seuclidean", r"column 2 \(named 'size'\)"),
+        (
+            with_entry(TABLE, "z", -TABLE.loc["w"]),
+            "braycurtis",
+            r"\(index 'w'\) and 3 \(index 'z'\)",
+        ),
+        (with_entry(SQUARE, ("z", "x"), np.nan), "precomputed", r"\(index 'z', column 'x'\)"),
+        (pd.Series([[1, 2], [3]], index=[70, 80]), "euclidean", r"row 1 \(index 80\) has shape"),
+    ],
+)
+def test_errors_name_a_table_s_labels(y, metric, message):
+    for call in (
+        lambda: linkage(y, "average", metric),
+        lambda: audit(linkage(TABLE), y, "average", metric),
+        lambda: AgglomerativeClustering(metric=metric, linkage="average").fit(y),
+    ):
+        with pytest.raises(ValueError, match=message):
+            call()

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,12 @@ from sample_trees import METHODS, points
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 from sklearn import cluster
-from sklearn.metrics.pairwise import _VALID_METRICS, manhattan_distances
+from sklearn.metrics.pairwise import (
+    _VALID_METRICS,
+    cosine_similarity,
+    manhattan_distances,
+    rbf_kernel,
+)
 from sklearn.neighbors import kneighbors_graph
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -14,6 +21,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import agglo
 from agglo import AgglomerativeClustering
+from agglo._estimator import _PRIM_METRICS
 
 X = points(0, 80, tied=True)
 
@@ -118,7 +126,7 @@ def test_connectivity_is_handed_over():
 
 def test_memory_caches_the_tree(tmp_path, monkeypatch):
     first = AgglomerativeClustering(2, memory=str(tmp_path)).fit(X)
-    monkeypatch.setattr("agglo._estimator.linkage", None)
+    monkeypatch.setattr("agglo._estimator.kernels", None)
     second = AgglomerativeClustering(5, memory=str(tmp_path), n_jobs=1).fit(X)
     assert_array_equal(second.linkage_matrix_, first.linkage_matrix_)
     assert len(set(second.labels_)) == 5
@@ -147,3 +155,59 @@ def test_bad_parameters(parameters, fault):
 def test_masked_entries_are_refused():
     with pytest.raises(ValueError, match="masked"):
         AgglomerativeClustering().fit(np.ma.masked_equal(X, 1))
+
+
+@pytest.mark.parametrize("n", [60, 2300])
+@pytest.mark.parametrize(
+    "metric", sorted(_PRIM_METRICS.intersection(_VALID_METRICS) - {"haversine"})
+)
+def test_single_linkage_has_scikit_learns_own_formulas(metric, n):
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(0.6, (n, 6))
+    counts[:3] = 0  # even the rows that Prim's algorithm starts from
+    for data in counts, counts * rng.normal(size=(n, 6)), rng.normal(size=(n, 6)).round(1):
+        assert_same_fit(data, n_clusters=9, linkage="single", metric=metric, compute_distances=True)
+
+
+def test_similarities_are_refused():
+    graph = kneighbors_graph(X, 8)
+    for S in cosine_similarity(X.astype("f4")), rbf_kernel(X), -squareform(pdist(X)), np.eye(80):
+        for matrix in S, np.tril(S), np.triu(S):
+            for parameters in {}, {"connectivity": graph}:
+                model = AgglomerativeClustering(
+                    metric="precomputed", linkage="average", **parameters
+                )
+                with pytest.raises(ValueError, match="largest entry on the diagonal"):
+                    model.fit(matrix)
+    with pytest.raises(ValueError, match="largest entry on the diagonal"):
+        AgglomerativeClustering(metric=rbf_kernel, linkage="average").fit(X)
+    for constant in 0, 1:
+        assert_same_fit(np.full((5, 5), constant), metric="precomputed", linkage="average")
+
+
+def test_connectivity_with_one_triangle():
+    square, graph = squareform(pdist(X)), kneighbors_graph(X, 8)
+    parameters = {"metric": "precomputed", "linkage": "average", "connectivity": graph}
+    expected = assert_same_fit(square, **parameters).children_
+    for matrix in np.tril(square), np.triu(square):
+        assert_array_equal(AgglomerativeClustering(**parameters).fit(matrix).children_, expected)
+
+
+@pytest.mark.parametrize("form", ["array", "DataFrame", "memory map"])
+def test_a_precomputed_matrix_is_read_in_place(form, tmp_path):
+    matrix = squareform(pdist(points(0, 4000, tied=False)))
+    if form == "memory map":
+        np.save(tmp_path / "matrix.npy", matrix)
+        matrix = np.load(tmp_path / "matrix.npy", mmap_mode="r")
+    elif form == "DataFrame":
+        matrix = pd.DataFrame(matrix)
+    tracemalloc.start()
+    AgglomerativeClustering(metric="precomputed", linkage="single").fit(matrix)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4000**2 / 4
+
+
+def test_a_series_of_vectors():
+    model = AgglomerativeClustering(5)
+    assert_array_equal(model.fit_predict(pd.Series(list(X))), model.fit_predict(X))

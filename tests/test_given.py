@@ -1,5 +1,6 @@
 """Condensed and square distances: what is accepted, what is refused, and extreme magnitudes."""
 
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 from tree_checks import assert_same_bits, assert_same_tree, assert_well_formed
 
-from agglo import audit, linkage
+from agglo import AgglomerativeClustering, audit, linkage
 
 pytestmark = pytest.mark.filterwarnings("error")
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -70,13 +71,63 @@ def test_distances_that_would_give_a_nan_height(method):
 
 @both_rules
 @pytest.mark.parametrize("method", GEOMETRIC)
+def test_methods_that_square_refuse_negative_distances(method, ties):
+    with pytest.raises(ValueError, match=r"none may be negative, but y\[0\].*is -1.0"):
+        linkage([-1.0, -2, -3], method, ties=ties)
+    for n in 70, 700, 2100:
+        y = pdist(draw(gaussian, n, 24))
+        y[1234] = -1e-16  # as one minus a cosine can be
+        Z = linkage(y, method, ties=ties)
+        assert Z[0, 2] == -1e-16
+        y[1234] = -0.01
+        for call in partial(linkage, ties=ties), partial(audit, Z):
+            with pytest.raises(ValueError, match=r"none may be negative, but y\[1234\]"):
+                call(y, method)
+
+
+def triangles(square):
+    """The matrix as programs write it: one triangle or both, with 0 or NaN for the rest."""
+    below = np.tri(len(square), k=-1, dtype=bool)
+    for kept in below, below.T, below | below.T:
+        for rest in 0, np.nan:
+            for diagonal in 0, np.nan:
+                matrix = np.where(kept, square, rest)
+                np.fill_diagonal(matrix, diagonal)
+                yield matrix
+
+
+@both_rules
+@every_method
+def test_one_triangle_is_enough(method, ties):
+    for y in (
+        [0.1, 0.5, 0.9, 0.6, 0.8, 0.3],
+        [1.0],
+        [0.0] * 3,
+        1e-300 * Y,
+        pdist(draw(integers, 600, 3)),
+    ):
+        expected = linkage(y, method, ties=ties)
+        model = AgglomerativeClustering(metric="precomputed", linkage=method, ties=ties)
+        for matrix in triangles(squareform(y)):
+            assert_same_bits(linkage(matrix, method, "precomputed", ties=ties), expected)
+            assert_same_bits(model.fit(matrix).linkage_matrix_, expected)
+            assert audit(expected, matrix, method, "precomputed").valid
+
+
+def test_the_heights_of_a_lower_triangle():
+    matrix = np.tril(squareform([0.1, 0.5, 0.9, 0.6, 0.8, 0.3]))
+    assert linkage(matrix, "average", "precomputed")[:, 2] == pytest.approx([0.1, 0.3, 0.7])
+
+
+@both_rules
+@pytest.mark.parametrize("method", GEOMETRIC)
 def test_no_call_returns_an_invalid_tree(method, ties):
     rng, outcomes = np.random.default_rng(0), set()
     for n in list(range(3, 13)) * 20:
         try:
             Z = linkage(rng.integers(-2, 9, n * (n - 1) // 2), method, ties=ties)
         except ValueError as error:
-            assert "NaN height" in str(error)
+            assert "NaN height" in str(error) or "none may be negative" in str(error)
             outcomes.add("refused")
         else:
             assert_well_formed(Z, n)
@@ -143,9 +194,12 @@ def test_precomputed_names_an_asymmetric_entry(i, j):
     [
         (X, r"square matrix.*\(70, 24\)"),
         (np.corrcoef(X), "zero diagonal.*similarities"),
-        (squareform(Y) + np.diag([np.nan] * 70), "finite values"),
+        (squareform(Y) + np.diag([np.inf] * 70), "zero diagonal"),
+        (np.tril(np.corrcoef(X)), "zero diagonal.*similarities"),
+        (np.full((3, 3), np.nan), "finite values"),
+        (np.tril(squareform(Y)) + np.diag([np.nan], -69), r"y\[69, 0\], between"),
         (squareform(Y) + np.tril(np.full((70, 70), np.inf), -69), "observations 69 and 0"),
-        (1e-12 * np.triu(squareform(Y)), "not symmetric"),
+        (1e-12 * (np.triu(squareform(Y)) + squareform(Y)), "not symmetric"),
         (np.zeros((1, 1)), "at least 2"),
     ],
 )
@@ -166,3 +220,13 @@ def test_single_linkage_of_crowds_of_copies(ties):
     else:
         shuffled = X[rng.permutation(len(X))]
         assert np.array_equal(Z[:, 2:], linkage(pdist(shuffled), ties=ties)[:, 2:])
+
+
+def test_points_that_only_look_like_copies():
+    """Two points at distance 0 are not equal if any third one tells them apart."""
+    X = np.random.default_rng(0).integers(0, 3, (2400, 2))
+    square = squareform(pdist(X))
+    i, j = 2398, np.flatnonzero(square[2398] > 2)[-1]
+    square[i, j] = square[j, i] = 0.5
+    y = squareform(square)
+    assert_same_bits(linkage(y), hierarchy.linkage(y))

@@ -4,11 +4,13 @@ import multiprocessing
 import os
 import signal
 import sys
+import sysconfig
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import fresh_process
 import numpy as np
 import psutil
 import pytest
@@ -187,3 +189,26 @@ def test_a_forked_child_of_a_parent_that_used_threads(expected):
     child.start()
     child.join(300)
     assert child.exitcode == 0
+
+
+def test_a_helper_can_fail_while_the_caller_holds_the_gil():
+    code = """
+        import faulthandler, numpy as np, pytest
+        from agglo._simd import kernels
+
+        faulthandler.dump_traceback_later(60, exit=True)
+        X = np.ones((5400, 12))
+        X[64::64] = 0  # each strip of rows but the caller's first
+        for _ in range(300):
+            with kernels.Job(2) as job, pytest.raises(kernels.DistanceOutOfRange) as caught:
+                kernels.Computed(job, X, "cosine").rows(np.arange(5400), np.arange(1, 16))
+        print(caught.value.args[2])
+    """
+    assert fresh_process.run(code) == "nan\n"
+
+
+def test_free_threaded_python_stays_so():
+    if not sysconfig.get_config_var("Py_GIL_DISABLED"):
+        pytest.skip("needs free-threaded Python")
+    code = "import sys, agglo; agglo.fcluster(agglo.linkage([1]), 1); print(sys._is_gil_enabled())"
+    assert fresh_process.run(code) == "False\n"

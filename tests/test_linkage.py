@@ -170,3 +170,49 @@ def test_the_routes_agree_up_to_the_short_cut_s_limit(method, ties):
     for n, d in product((450, 512, 513), (1, 2)):
         X = np.random.default_rng(n).normal(size=(n, d))
         assert_same_bits(linkage(X, method, ties=ties), by_the_general_route(X, method, ties=ties))
+
+
+def mean_gap(u, v):
+    return np.nanmean(abs(u - v))
+
+
+def mismatches(u, v):
+    return sum(a != b for a, b in zip(u, v, strict=True))
+
+
+@pytest.mark.parametrize("ties", ["scipy", "canonical"])
+@pytest.mark.parametrize(
+    ("rows", "metric", "heights"),
+    [
+        ([[0, 1], [np.nan, 2], [5, 5]], mean_gap, [1, 3.75]),
+        (np.array([[0, 1], [1, 2], [5, 5]], np.uint8), mean_gap, [1, 4]),
+        (
+            np.array([[0, True], [1, 2.0], [5, 5]], object),
+            lambda u, v: np.sqrt(u + v)[0],
+            [1, 2.3428],
+        ),
+        ([[0, 1], [np.inf, 1], [np.inf, 5]], mismatches, [1, 1.5]),
+        ([["a", "01"], ["a", "1"], ["b", "2"]], mismatches, [1, 2]),
+        ([["a", None], ["a", 1], [("b",), 2]], mismatches, [1, 2]),
+        ([[0], [1j], [3j]], lambda u, v: abs(u - v)[0], [1, 2.5]),
+    ],
+)
+def test_a_function_gets_any_rows(rows, metric, heights, ties):
+    if isinstance(rows, list) and None in rows[0]:
+        rows = np.array(rows, object)
+    Z = linkage(rows, "average", metric, ties=ties)
+    assert Z[:, 2] == pytest.approx(heights, rel=1e-4)
+    assert agglo.audit(Z, rows, "average", metric).valid
+    labels = agglo.fclusterdata(rows, 2, "maxclust", metric, method="average", ties=ties)
+    assert np.array_equal(labels, agglo.fcluster(Z, 2, "maxclust"))
+
+
+def test_canonical_ties_among_strings_ignore_their_order():
+    rng = np.random.default_rng(0)
+    rows = np.unique(rng.choice(list("acgt"), (60, 4)), axis=0)
+    p = rng.permutation(len(rows))
+    first, second = (
+        agglo.fcluster(linkage(y, "average", mismatches, ties="canonical"), 6, "maxclust")
+        for y in (rows, rows[p])
+    )
+    assert np.array_equal(first[p], second)

@@ -232,3 +232,10 @@ def test_a_long_covariance_gives_the_same_bits_and_errors(monkeypatch):
     assert_same_bits(pdist(X, "mahalanobis"), expected)
     with pytest.raises(np.linalg.LinAlgError, match="singular"):
         pdist(X * [0, 1, 1, 1, 1, 1], "mahalanobis")
+
+
+@pytest.mark.parametrize("w", [None, [1, 2, 3]])
+def test_a_constant_row_has_no_correlation(w):
+    rows = [[0.1] * 3, [0, 1, 2], [0.7] * 3, [2, 1, 0]]
+    assert pdist(rows, "correlation", w=w) == pytest.approx([*[np.nan] * 4, 2, np.nan], nan_ok=True)
+    assert np.isnan(pdist([[0.1, 0.1, 0.1, 5], [0, 1, 2, 3]], "correlation", w=[1, 1, 1, 0])).all()

@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from sample_points import COMBINATIONS, METHODS, METRICS, PATHS, decimals, draw, gaussian
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
-from tree_checks import assert_same_bits, assert_same_tree, forced
+from tree_checks import SCIPY_IS_THE_REFERENCE, assert_same_bits, assert_same_tree, forced
 
 from agglo import ClusterWarning, linkage
 
@@ -30,7 +30,7 @@ def refused_before_any_work(message, *args, **kwargs):
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
-@pytest.mark.parametrize("metric", [*METRICS, lambda u, v: 1])
+@pytest.mark.parametrize("metric", METRICS)
 def test_non_finite_values(metric, value):
     bad = with_rows((17, 2), value)
     refused_before_any_work(f"row 17 has {value} in column 2. Impute", bad, "average", metric)
@@ -171,3 +171,35 @@ def test_other_square_matrices_raise_no_warning():
     distances = squareform(pdist(X))
     for matrix in X[:4], distances + 1, -distances, np.triu(distances):
         assert len(linkage(matrix)) == len(matrix) - 1
+
+
+@both_rules
+@pytest.mark.parametrize("metric", ["cosine", "correlation"])
+@pytest.mark.parametrize("method", ["single", "complete", "average", "weighted"])
+@pytest.mark.parametrize(("n", "d"), [(40, 7), (1000, 384), (1200, 4), (1100, 40)])
+def test_equal_rows_merge_at_exactly_0(n, d, method, metric, ties):
+    x = draw(gaussian, n, d)
+    Z = linkage(np.r_[x, x], method, metric, ties=ties)
+    assert np.count_nonzero(Z[:, 2] == 0) == n
+    if ties == "scipy" and SCIPY_IS_THE_REFERENCE:
+        assert_same_tree(Z, hierarchy.linkage(np.r_[x, x], method, metric))
+
+
+@both_rules
+@pytest.mark.parametrize("method", ["single", "complete", "average", "weighted"])
+def test_equal_rows_that_meet_through_parallel_ones(method, ties):
+    for n in 200, 900:
+        counts = np.random.default_rng(n).integers(1, 9, (n, 3))
+        Z = linkage(counts, method, "cosine", ties=ties)
+        labels = hierarchy.fcluster(Z, 0, "distance")
+        assert hierarchy.is_monotonic(Z)
+        assert len(np.unique(np.c_[counts, labels], axis=0)) == len(np.unique(counts, axis=0))
+
+
+@pytest.mark.parametrize(("n", "d"), [(40, 3), (3000, 3), (5400, 12)])
+@pytest.mark.parametrize("weight", [1e-320, 1e308])
+def test_weights_that_leave_a_row_no_length(n, d, weight):
+    points = draw(gaussian, n, d)
+    points[0] = np.eye(d)[-1]
+    with pytest.raises(ValueError, match=r"squares of row 0.*nearer to 1"):
+        linkage(points, "average", "cosine", w=[*np.ones(d - 1), weight], workers=2)

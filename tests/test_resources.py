@@ -183,17 +183,20 @@ def test_memory_is_flat_over_10_000_calls():
     assert after[1:] == before[1:]
 
 
-@pytest.mark.parametrize("space", ["rows", "boxes", "products"])
+@pytest.mark.parametrize(("n", "d", "w"), [(15_000, 48, 2), (15_000, 300, None), (10**6, 3, None)])
 @pytest.mark.parametrize("method", ["single", "centroid", "ward"])
-def test_an_interrupted_call_frees_its_memory_without_the_collector(method, space):
-    X = draw(gaussian, 15_000, 48)
+def test_an_interrupted_call_frees_its_memory_without_the_collector(method, n, d, w):
+    """In rows, products and boxes."""
+    X, reports = draw(gaussian, n, d), iter([lambda: None, interrupt])
+    keywords = {"w": w and np.full(d, w), "progress": lambda *_: next(reports)()}
+    agglo.linkage(X[:3000], method)  # imports what it needs
     gc.disable()
     tracemalloc.start()
     try:
         with pytest.raises(KeyboardInterrupt) as caught:  # notebooks keep the traceback, too
-            forced(X, method, "euclidean", space, threads=2, report=interrupt)
+            agglo.linkage(X, method, workers=2, **keywords)
         held, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
         gc.enable()
-    assert caught.tb and held < 50 * len(X) < peak
+    assert caught.tb and held < 5 * n < peak

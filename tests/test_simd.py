@@ -68,3 +68,18 @@ def test_the_variant_in_use_is_the_one_reported(asked):
 def test_an_unknown_variant_is_refused():
     with pytest.raises(AssertionError, match=r"AGGLO_SIMD='mmx'.*choose from baseline"):
         fresh_process.run("import agglo; agglo.linkage([1])", AGGLO_SIMD="mmx")
+
+
+def test_the_choice_is_among_the_variants_that_were_built():
+    code = """
+        import sys
+        sys.modules["agglo._kernels_x86_64_v4"] = sys.modules["agglo._kernels_x86_64_v3"] = None
+        import agglo
+        agglo.show_config()
+    """
+    assert "baseline (available: baseline)" in fresh_process.run(code, AGGLO_SIMD="")
+
+
+def test_tiny_numbers_survive_the_import():
+    """A module that was linked with fast-math makes the whole process flush them to zero."""
+    assert fresh_process.run("import agglo; print(agglo.linkage([5e-324])[0, 2] > 0)") == "True\n"

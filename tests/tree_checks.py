@@ -42,7 +42,13 @@ def scipy_distances(X, metric, **kwargs):
 
 
 def scipy_tree(X, method, metric="euclidean", **kwargs):
-    return hierarchy.linkage(scipy_distances(X, metric, **kwargs), method)
+    """SciPy's tree, but with equal rows joined at 0 where its cosines leave an ulp of 1."""
+    Z = hierarchy.linkage(scipy_distances(X, metric, **kwargs), method)
+    if metric in ("cosine", "correlation"):
+        names = np.unique(X, axis=0, return_inverse=True)[1].reshape(-1, 1)
+        level = hierarchy.cophenet(Z)[distance.pdist(names) == 0].max(initial=0)
+        Z[Z[:, 2] <= level, 2] = 0
+    return Z
 
 
 def assert_same_bits(actual, expected):

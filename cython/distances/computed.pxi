@@ -3,11 +3,12 @@
 
 @cython.final
 cdef class Computed(Distances):
-    """Computed(job, points, formula, weights=None, parameter=0, offsets=None).
+    """Computed(job, points, formula, weights=None, parameter=0, offsets=None, ceiling=0).
 
     `points` is C-ordered float64, or 64-bit words of flags. `weights` holds w, V or VI.
     `parameter` is p, or the total weight for the metrics that divide by it. Only jensenshannon
-    reads `offsets`: each point's number, or the inf or NaN that all its distances are.
+    reads `offsets`: each point's number, or the inf or NaN that all its distances are. On
+    flags, a `ceiling` other than 0 takes the place of NaN.
     """
     cdef object arrays
     cdef const double* points
@@ -15,12 +16,12 @@ cdef class Computed(Distances):
     cdef double* extra  # by point: its norm, its count of bits or its offset; last in a panel
     cdef idx features
     cdef Metric metric
-    cdef double parameter
+    cdef double parameter, ceiling
     cdef bint narrow  # whether panels hold floats
 
     def __init__(self, Job job, points, str formula, weights=None, double parameter=0,
-                 offsets=None):
-        self.arrays, self.parameter = (points, weights, offsets), parameter
+                 offsets=None, double ceiling=0):
+        self.arrays, self.parameter, self.ceiling = (points, weights, offsets), parameter, ceiling
         if weights is not None:
             self.weights = <double*>address_of(weights)
         if offsets is not None:
@@ -82,6 +83,9 @@ cdef class Computed(Distances):
         elif metric == BRAYCURTIS:
             plain_sum(GAP, tile, shape, a)
             plain_sum(MAGNITUDE, tile, shape, b)
+        elif metric == BRAYCURTIS_OF_SIZES:
+            plain_sum(GAP, tile, shape, a)
+            plain_sum(MAGNITUDES, tile, shape, b)
         elif metric == CANBERRA:
             plain_sum(RELATIVE_GAP, tile, shape, a)
         elif metric == JENSENSHANNON:
@@ -106,6 +110,8 @@ cdef class Computed(Distances):
                 a[k] = one - vmax(splat(-1), vmin(one, a[k] / (eu * ev)))
             elif metric == BRAYCURTIS:
                 a[k] = a[k] / b[k]
+            elif metric == BRAYCURTIS_OF_SIZES:
+                a[k] = where_less(splat(0), b[k], a[k] / b[k], splat(0))
             elif metric == JENSENSHANNON:
                 a[k] = where_less(eu + ev, splat(INFINITY), jensen_shannon(tile, shape, k, eu, ev),
                                   eu + ev)
@@ -115,6 +121,8 @@ cdef class Computed(Distances):
                 if not tile.w:
                     b[k], c[k] = eu - a[k], ev - a[k]
                 a[k] = flag_distance(metric, a[k], b[k], c[k], splat(tile.p))
+                if self.ceiling:
+                    a[k] = vmin(a[k], splat(self.ceiling))
             store(out + k // 2 * stride + k % 2 * LANES, a[k])
 
     cdef void fill(self, const slot_t* rows, idx count, const Columns* columns,

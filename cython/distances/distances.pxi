@@ -17,10 +17,6 @@ cdef struct Columns:  # points laid out for computing distances to them
     bint consecutive  # whether ids[k] is ids[0] + k
 
 
-class DistanceOutOfRange(ArithmeticError):
-    """The distance between points args[0] and args[1], args[2], is NaN or too large to use."""
-
-
 cdef class Distances:
     cdef readonly Job job
     cdef readonly idx n
@@ -110,14 +106,11 @@ cdef class Distances:
         while k < columns.count:
             if not fabs(row[k]) <= self.largest:
                 if columns.ids[k] != point:
-                    self.refuse(point, columns.ids[k], row[k])
+                    self.job.refuse(point, columns.ids[k], row[k])
                     return False
                 row[k] = 0
             k += 1
         return True
-
-    cdef void refuse(self, idx i, idx j, double distance) noexcept with gil:
-        self.job.fail(DistanceOutOfRange(min(i, j), max(i, j), distance))
 
     def rows(self, rows, columns):
         """The distances from the points `rows` to the points `columns`, as a matrix."""

@@ -10,6 +10,7 @@ cdef enum Metric:
     SEUCLIDEAN
     MAHALANOBIS
     BRAYCURTIS
+    BRAYCURTIS_OF_SIZES  # scikit-learn's, which divides by the sum of |u| + |v|
     CANBERRA
     JENSENSHANNON
     HAMMING
@@ -28,5 +29,5 @@ FORMULAS = {
     "mahalanobis": MAHALANOBIS, "braycurtis": BRAYCURTIS, "canberra": CANBERRA,
     "jensenshannon": JENSENSHANNON, "hamming": HAMMING, "matching": MATCHING, "jaccard": JACCARD,
     "dice": DICE, "rogerstanimoto": ROGERSTANIMOTO, "russellrao": RUSSELLRAO,
-    "sokalsneath": SOKALSNEATH, "yule": YULE,
+    "sokalsneath": SOKALSNEATH, "yule": YULE, "braycurtis of sizes": BRAYCURTIS_OF_SIZES,
 }

@@ -11,6 +11,7 @@ cdef enum Term:  # what one feature adds to a sum
     POWER
     PRODUCT
     MAGNITUDE
+    MAGNITUDES
     RELATIVE_GAP
     UNEQUAL
     ONLY_U
@@ -67,6 +68,8 @@ cdef inline vec add_term(Term term, vec total, vec u, vec v, vec w, double p,
         return total + w * (u * v)
     if term == MAGNITUDE:
         return total + w * vabs(u + v)
+    if term == MAGNITUDES:
+        return total + w * (vabs(u) + vabs(v))
     if term == RELATIVE_GAP:
         return total + w * vabs(gap) / where_less(zero, vabs(u) + vabs(v), vabs(u) + vabs(v), one)
     if term == UNEQUAL:

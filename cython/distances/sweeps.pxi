@@ -140,3 +140,29 @@ cdef class NearestAbove(Sweep):
                 found = lanes_upto(load(distances + k), splat(least))
                 k += LANES
             self.nearest[row] = Item(least, first + k - LANES + lowest_bit(found))
+
+
+@cython.final
+cdef class ClassCheck(Sweep):
+    cdef const slot_t* classes
+    cdef const double* between
+    cdef idx class_count
+    cdef int64_t differs
+
+    cdef void consume(self, idx row, idx first, idx count, double* distances) noexcept nogil:
+        cdef const double* expected = self.between + self.classes[row] * self.class_count
+        cdef const slot_t* classes = self.classes + first
+        cdef idx k, wrong = 0
+        for k in range(count):
+            wrong += distances[k] != expected[classes[k]]
+        if wrong:
+            atomic_set(&self.differs, True)
+
+
+def follows_classes(Distances source, classes, between):
+    """Whether every distance d(i, j) is between[classes[i], classes[j]]."""
+    cdef ClassCheck check = ClassCheck.__new__(ClassCheck)
+    check.classes, check.between = <slot_t*>address_of(classes), <double*>address_of(between)
+    check.class_count = len(between)
+    check.each_pair(source)
+    return not check.differs

@@ -52,6 +52,8 @@ cdef void compare_strip(SymmetryCheck check, const stored* _type, idx strip,
                     (<stored*>(line + j * step))[0])
             for j in range(width, SQUARE_TILE):
                 own[j] = other[j] = 0
+            if left == top:  # the diagonal is not a distance
+                own[i] = other[i] = 0
             settled = (1 << LANES) - 1
             for j in range(SQUARE_TILE // LANES):
                 a = load(own + j * LANES)

@@ -24,6 +24,7 @@ cdef int run_chain(Space space) except -1:
                 length -= 1  # the other mention of it has merged
                 continue
             space.nearest(tip, NOBODY, predecessor, &found)
+            require_steady(found.key < INFINITY and length < 2 * forest.n)
             if space.referee.canonical and on_chain[found.index] and found.index != predecessor:
                 # A ladder of near-ties has led in a circle, so the last edge is as good as any.
                 found = Item(space.distance(tip, predecessor), predecessor)

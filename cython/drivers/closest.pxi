@@ -13,7 +13,7 @@ cdef int run_closest(Space space, bint refuse_ties) except -1:
     cdef Forest forest = space.forest
     cdef MinTree keys = new_min_tree(space.job, forest.n)
     cdef Item* first = <Item*>space.job.take(forest.n, sizeof(Item))
-    cdef idx x, y, searched = NOBODY, ties = 0, next_peek = 0
+    cdef idx x, y, searched = NOBODY, ties = 0, next_peek = 0, searches = 0
     cdef double limit
     cdef Item found
     for x in range(forest.n):
@@ -27,12 +27,14 @@ cdef int run_closest(Space space, bint refuse_ties) except -1:
                 next_peek = forest.count + MERGES_PER_PEEK
                 space.upcoming_count = keys.peek(space.upcoming, LOOKAHEAD // 2)
             limit = space.referee.widen(keys.least)
-            x = keys.first_upto(limit)
+            x, searches = keys.first_upto(limit), searches + 1
+            require_steady(limit < INFINITY and searches < 4 * forest.n)  # a slot needs two
             if x != searched:
                 ties, searched = answer(space, keys, x, &found), x
                 if keys.key(x) > limit:
                     continue
-            y = found.index
+            require_steady(found.key < INFINITY)
+            y, searches = found.index, 0
             keys.assign(x, INFINITY)
             keys.assign(y, INFINITY)
             if refuse_ties and (ties > 1 or is_contested(space, keys, x, y, found.key)):

@@ -79,6 +79,7 @@ cdef class Heap:
     cdef inline int recompute(self, idx x, bint sloppy) except -1 nogil:
         cdef Item found
         self.space.nearest(x, x, NOBODY, &found)
+        require_steady(found.key < INFINITY)
         self.space.watch(x, found.key)
         cdef Item item = Item(found.key, x)
         cdef idx place = self.sift_up(self.aim(x, found.index, sloppy), &item, sloppy)
@@ -120,6 +121,7 @@ cdef class Heap:
                 if self.compare(x, y, &height, sloppy):
                     self.recompute(x, sloppy)
                     continue
+            require_steady(height < INFINITY)
             self.size -= 1
             self.sift_down(0, self.items[self.size], sloppy)
             self.space.merge(x, y, height)

@@ -5,6 +5,14 @@ cdef enum:
     LOOKAHEAD = 32
 
 
+cdef inline int require_steady(bint as_expected) except -1 nogil:
+    """Given distances are read in place and some twice, so a driver cannot trust them to agree."""
+    if not as_expected:
+        with gil:
+            raise InputChanged
+    return 0
+
+
 cdef class Space:
     cdef Job job
     cdef Forest forest

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._labels import UNLABELLED, Labels, is_frame
 from ._resources import require_memory
 
 Floats = NDArray[np.float64]
@@ -16,23 +17,60 @@ Slots = NDArray[np.int32]
 _ENTRIES_AT_ONCE = 1 << 21
 
 
-def as_array(data: ArrayLike, name: str) -> NDArray[Any]:
+def as_array(
+    data: ArrayLike, name: str, *, distances: bool = False, any_values: bool = False
+) -> NDArray[Any]:
     """`data` as a plain array of any dtype, refusing what a conversion would silently lose."""
-    array = data if type(data) is np.ndarray else _converted(data, name)
-    if array.dtype.kind == "c":
+    array = data if type(data) is np.ndarray else _converted(data, name, distances)
+    if array.dtype == object and array.ndim == 1 and len(array) and np.ndim(array[0]) == 1:
+        array = _stacked(array, name, Labels(data))
+    if array.dtype.names and not (any_values and array.ndim == 2):
+        raise TypeError(
+            f"`{name}` is a structured array. Turn its fields into columns, as "
+            "`numpy.lib.recfunctions.structured_to_unstructured` does."
+        )
+    if array.dtype.kind == "c" and not any_values:
         _refuse_complex(name, TypeError if isinstance(data, list | tuple) else ValueError)
     return array
 
 
-def _converted(data: Any, name: str) -> NDArray[Any]:
+def _stacked(cells: NDArray[Any], name: str, labels: Labels) -> NDArray[Any]:
+    """A column with a vector in each cell."""
+    shape = np.shape(cells[0])
+    for row, cell in enumerate(cells):
+        if np.shape(cell) != shape:
+            raise ValueError(
+                f"The vectors in `{name}` must be equally long, but row 0 has shape {shape} and "
+                f"row {labels.row(row)} has shape {np.shape(cell)}. Mend or drop that row."
+            )
+    return _converted(list(cells), name, False)
+
+
+def is_sparse(data: object) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(data)
+
+
+def sparse_advice(data: Any, name: str, distances: bool) -> str:
+    for_distances = (
+        "Making it dense would put each absent pair at distance 0. Choose the distance `far` that "
+        f"such pairs have, and pass D after `D = np.full({name}.shape, float(far)); "
+        f"C = {name}.tocoo(); D[C.row, C.col] = D[C.col, C.row] = C.data; np.fill_diagonal(D, 0)`."
+    )
+    if distances:
+        return f"`{name}` is a sparse matrix of distances. {for_distances}"
+    return (
+        f"`{name}` is a sparse matrix. A 2-dimensional array must be passed: if its rows are "
+        f"points, use `{name}.toarray()`."
+    ) + ' If it holds distances, say metric="precomputed".' * (data.shape[0] == data.shape[-1])
+
+
+def _converted(data: Any, name: str, distances: bool) -> NDArray[Any]:
     if is_frame(data):
         return np.asarray(data.to_numpy())  # np.asarray(data) takes 20 times as long
-    sparse, masked = sys.modules.get("scipy.sparse"), sys.modules.get("numpy.ma")
-    if sparse and sparse.issparse(data):
-        raise ValueError(
-            f"`{name}` is a sparse matrix. A 2-dimensional array must be passed: "
-            f"use `{name}.toarray()`."
-        )
+    if is_sparse(data):
+        raise ValueError(sparse_advice(data, name, distances))
+    masked = sys.modules.get("numpy.ma")
     rows = data if isinstance(data, list | tuple) else [data]
     if (
         masked
@@ -49,23 +87,15 @@ def _converted(data: Any, name: str) -> NDArray[Any]:
     return array
 
 
-def is_frame(data: object) -> bool:
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(data, pandas.DataFrame)
-
-
-def as_floats(array: NDArray[Any], name: str) -> Floats:
-    """A C-ordered, aligned float64 array; the same object if it is one already."""
-    if array.dtype == np.float64 and array.flags.c_contiguous and array.flags.aligned:
+def as_floats(
+    array: NDArray[Any], name: str, labels: Labels = UNLABELLED, *, copy: bool = False
+) -> Floats:
+    """A C-ordered, aligned float64 array; unless `copy`, the same object if it is one already."""
+    if not copy and array.dtype == np.float64 and array.flags.c_contiguous and array.flags.aligned:
         return array
     if array.size <= _ENTRIES_AT_ONCE and array.dtype.kind in "fiub" and array.itemsize <= 8:
         return np.array(array, np.float64, order="C")
-    if array.dtype.names:
-        raise TypeError(
-            f"`{name}` is a structured array. Turn its fields into columns, as "
-            "`numpy.lib.recfunctions.structured_to_unstructured` does."
-        )
-    require_memory(8 * array.size, f"Converting `{name}` from {array.dtype} to contiguous float64")
+    require_memory(8 * array.size, f"A float64 copy of `{name}`")
     floats = np.empty(array.shape)
     for rows in row_chunks(array):
         chunk = array[rows]
@@ -77,7 +107,7 @@ def as_floats(array: NDArray[Any], name: str) -> Floats:
             with np.errstate(over="ignore"):
                 floats[rows] = chunk
         except (TypeError, ValueError):
-            _name_non_number(chunk, rows.start, name)
+            _name_non_number(chunk, rows.start, name, labels)
             raise
         if chunk.dtype.kind in "mM":  # NumPy casts a missing time to -2 ** 63
             floats[rows][np.isnat(chunk)] = np.nan
@@ -91,17 +121,19 @@ def _refuse_complex(name: str, error: type[Exception]) -> NoReturn:
     )
 
 
-def _name_non_number(chunk: NDArray[Any], start: int, name: str) -> None:
+def _name_non_number(chunk: NDArray[Any], start: int, name: str, labels: Labels) -> None:
     """Raise NumPy's type of error for the first entry that it cannot convert."""
     number = np.empty(())
     for (row, *column), entry in np.ndenumerate(chunk):
         try:
             number[()] = entry
         except (TypeError, ValueError) as error:
-            where = ", ".join(map(str, (start + row, *column)))
+            what, advice = repr(entry), "Replace it, or drop its row or column."
+            if np.ndim(entry):
+                what, advice = "a vector", "Pass its column alone, as a Series."
             raise type(error)(
-                f"`{name}` must hold numbers only, with none missing, but {name}[{where}] is "
-                f"{entry!r}. Replace it, or drop its row or column."
+                f"`{name}` must hold numbers only, with none missing, but "
+                f"{labels.entry(name, start + row, *column[:1])} is {what}. {advice}"
             ) from None
 
 

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -153,10 +153,9 @@ def audit(
     features = source.X.shape[1] if isinstance(source, Points) else 0
     require_memory(kernels.row_bytes(n, features, False), f"Auditing a tree of {n:,} observations")
 
-    if isinstance(source, Points):
-        source = source.in_safe_range()
-    else:
-        source = replace(source, exponent=source.safe_exponent())
+    source = source.in_safe_range()
+    if method in GEOMETRIC and not isinstance(source, Points):
+        source.refuse_negative(method)
     stated = matrix[:, 2].astype(np.float64)
     with np.errstate(over="ignore"):
         heights = np.ldexp(stated, source.exponent)
@@ -173,10 +172,10 @@ def audit(
                 distances, method, tree.children, heights, origins, referee, drift, ambiguous
             )
         except kernels.DistanceOutOfRange as error:
-            i, j, distance = error.args
+            i, j = map(source.labels.row, error.args[:2])
             raise ValueError(
-                f"The distance between observations {i} and {j} is {distance}, but an audit needs "
-                "finite values below 1e141."
+                f"The distance between observations {i} and {j} is {error.args[2]}, but an audit "
+                "needs finite values below 1e141."
             ) from None
     row = None if fault is None else fault["row"]
     reason = None if fault is None else _reason(fault, tree.children, stated, source.exponent)
@@ -196,7 +195,7 @@ def _origins(source: Source, distances: kernels.Distances, zero: float) -> Slots
     """A number for each observation, which only equal ones share."""
     origins = np.empty(source.n, np.int32)
     if isinstance(source, Points):
-        classes = equal_rows(distances.job, source.X)
+        classes = equal_rows(distances.job, source.sort_keys())
         origins[classes.order] = np.cumsum(classes.starts)
     else:
         least, hashes = kernels.sketch_points(distances)

@@ -1,6 +1,7 @@
 """Runs a request on checked input, with a second attempt where the first shows the need."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,8 @@ from ._from_points import from_points
 from ._given import GivenDistances
 from ._inputs import Source
 from ._plan import GEOMETRIC, Request, by_distances, is_plain_single, require_rows
-from ._ranks import Classes, equal_rows
+from ._points import Points
+from ._ranks import equal_rows
 from ._simd import kernels
 from ._ties import referee_for
 
@@ -22,24 +24,36 @@ _MOST_DISTINCT = 2048  # their own matrix takes 32 MB
 def cluster(source: Source, request: Request) -> Floats:
     """The linkage matrix."""
     if isinstance(source, GivenDistances):
-        # The kernels check each distance as they read it, which saves a pass over them all.
-        try:
-            Z = _attempt(_from_distances, source, request)
-            if request.method in ("single", "complete") or not kernels.may_have_underflowed(Z):
-                return Z
-        except kernels.DistanceOutOfRange:
-            pass
-        source = replace(source, exponent=source.safe_exponent())
-        Z = _attempt(_from_distances, source, request)
-        if request.method in GEOMETRIC and source.exponent < 0:
-            _require_squares(Z, source.exponent)
+        Z = _cluster_given(source, request)
+        if request.method in GEOMETRIC and Z[0, 2] < 0:  # the least distance merges first
+            source.refuse_negative(request.method)
         return Z
-
     points = source.in_safe_range()
+    Z = _cluster_points(points, request)
+    if not callable(points.metric) and points.metric.name in ("cosine", "correlation"):
+        kernels.level_duplicates(Z, points.X)
+    return Z
+
+
+def _cluster_given(given: GivenDistances, request: Request) -> Floats:
+    # The kernels check each distance as they read it, which saves a pass over them all.
+    with suppress(kernels.DistanceOutOfRange):
+        Z = _attempt(_from_distances, given, request)
+        if request.method in ("single", "complete") or not kernels.may_have_underflowed(Z):
+            return Z
+    given = given.in_safe_range()
     try:
+        Z = _attempt(_from_distances, given, request)
+    except kernels.DistanceOutOfRange:
+        raise kernels.InputChanged from None
+    if request.method in GEOMETRIC and given.exponent < 0:
+        _require_squares(Z, given.exponent)
+    return Z
+
+
+def _cluster_points(points: Points, request: Request) -> Floats:
+    with suppress(kernels.TieMet):
         return _attempt(from_points, points, request)
-    except kernels.TieMet:
-        pass
     return _attempt(from_points, points, replace(request, space=by_distances(points, request)))
 
 
@@ -64,10 +78,7 @@ def _from_distances(job: kernels.Job, given: GivenDistances, request: Request) -
     space = request.space or by_distances(given, request)
     if request.method != "single":
         require_rows(given, space, request.method)
-    if request.canonical and given.values.ndim == 2 and given.layout == "upper":
-        # Where the triangles differ by noise, the order of the rows must not choose between them.
-        given = replace(given, layout="mean")
-    source, referee = given.open(job), referee_for(given, request)
+    source, referee = given.open(job, request.canonical), referee_for(given, request)
     order = kernels.rank_by_distances(source) if request.canonical else None
     if request.method != "single":
         return kernels.rows_linkage(
@@ -76,16 +87,18 @@ def _from_distances(job: kernels.Job, given: GivenDistances, request: Request) -
     if is_plain_single(given):
         return kernels.plain_single_linkage(source, referee, order, order)
     heads, twins = None if order is None else np.argsort(order).astype(np.int32), None
-    if copies := _crowds_of_copies(source, order):
+    if found := _crowds_of_copies(source):
+        classes, between = found
+        copies = equal_rows(job, (classes if order is None else classes.take(order))[:, None])
         heads, twins = copies.firsts(), copies.twins(job)
-        points = heads if order is None else order.take(heads)
-        source = kernels.Given(job, source.rows(points, points), len(points), 1, "rows")
+        source = kernels.Given(job, between, len(between), 1, "rows")
     frontier = kernels.DenseFrontier(source)
     return kernels.single_linkage(frontier, given.n, referee, heads, twins, order)
 
 
-def _crowds_of_copies(source: kernels.Distances, order: Slots | None) -> Classes | None:
-    """The classes of equal points, by slot, if they are few and overflow the lists of neighbours.
+def _crowds_of_copies(source: kernels.Distances) -> tuple[Slots, Floats] | None:
+    """Each point's class of equal ones, and the distances between the classes, if they are few and
+    overflow the lists of neighbours.
 
     Every point would otherwise have its whole row read, half of it down a column.
     """
@@ -93,7 +106,12 @@ def _crowds_of_copies(source: kernels.Distances, order: Slots | None) -> Classes
     zeros = (source.rows(everyone[:: source.n // 4], everyone) == 0).sum(axis=1)
     if np.median(zeros) < max(_CROWD, source.n / _MOST_DISTINCT):
         return None
-    least, hashes = kernels.sketch_points(source)
-    keys = np.c_[hashes.view(np.uint32).reshape(-1, 2), np.where(least == 0, -1, everyone)]
-    copies = equal_rows(source.job, keys if order is None else keys.take(order, axis=0))
-    return copies if copies.count <= _MOST_DISTINCT else None
+    classes, firsts = np.full(source.n, -1, np.int32), list[int]()
+    while (unclassed := np.flatnonzero(classes < 0)).size:
+        if len(firsts) == _MOST_DISTINCT:
+            return None
+        equal = source.rows(unclassed[:1], unclassed)[0] == 0
+        classes[unclassed[equal]] = len(firsts)
+        firsts.append(unclassed[0])
+    between = source.rows(firsts, firsts)
+    return (classes, between) if kernels.follows_classes(source, classes, between) else None

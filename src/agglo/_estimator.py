@@ -7,13 +7,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.spatial.distance import squareform
 
-from ._arrays import is_frame, row_chunks
+from ._arrays import as_array, as_floats, is_sparse, sparse_advice
 from ._cluster import cluster
 from ._extras import needs_extra
-from ._inputs import read_input
-from ._linkage import Ties, linkage
+from ._given import GivenDistances, read_upper
+from ._inputs import Source, read_input
+from ._labels import UNLABELLED, Labels, is_frame
+from ._linkage import Ties, euclidean_advice
+from ._metrics import SCIKIT_LEARNS_METRICS
 from ._plan import GEOMETRIC, Request, is_canonical
 from ._resources import thread_count, usable_cores
 from ._simd import kernels
@@ -33,6 +35,7 @@ _PRIM_METRICS = {
     *("haversine", "jaccard", "l1", "l2", "manhattan", "matching", "minkowski"),
     *("rogerstanimoto", "russellrao", "sokalsneath"),
 }
+_PASS_THE_MATRIX = 'To apply its formula all the same, pass `metric(X)` with metric="precomputed".'
 _FITTED = ("children_", "labels_", "n_clusters_", "n_connected_components_", "n_leaves_")
 
 
@@ -44,9 +47,9 @@ class AgglomerativeClustering(Original):
     n_clusters : int or None, default 2
         The number of clusters. It must be None if `distance_threshold` is given.
     metric : str or callable, default "euclidean"
-        A metric's name; ``"precomputed"`` for a square matrix, of which only the upper triangle
-        is read; or a function from the whole of X to such a matrix. Ward, centroid and median
-        take ``"euclidean"``, ``"l2"`` or ``"precomputed"``.
+        A metric's name; ``"precomputed"`` for a square matrix, of which the upper triangle is
+        read unless it is empty; or a function from the whole of X to such a matrix. Ward,
+        centroid and median take ``"euclidean"``, ``"l2"`` or ``"precomputed"``.
     memory : str or joblib.Memory, optional
         Where to cache the tree.
     connectivity : array_like, sparse matrix or callable, optional
@@ -138,13 +141,13 @@ class AgglomerativeClustering(Original):
         self._validate_params()
         if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
             raise ValueError("X has masked entries; fill them in or drop their rows.")
-        samples = self._samples(X)
+        samples, labels = self._samples(X), Labels(X)
         for earlier_result in ("distances_", "linkage_matrix_"):
             self.__dict__.pop(earlier_result, None)
         if self.connectivity is None:
-            heights = self._fit_freely(samples)
+            heights = self._fit_freely(samples, labels)
         else:
-            heights = self._fit_with_connectivity(samples)
+            heights = self._fit_with_connectivity(samples, labels)
         if self.compute_distances or self.distance_threshold is not None:
             self.distances_ = heights
         return self
@@ -152,20 +155,26 @@ class AgglomerativeClustering(Original):
     def _samples(self, X: Any) -> NDArray[Any]:
         """scikit-learn's check of an array outlasts clustering 200 samples, so it is kept for
         input that it might convert or refuse."""
+        if self.metric == "precomputed" and is_sparse(X):
+            raise TypeError(sparse_advice(X, "X", distances=True))
+        if len(getattr(X, "shape", ())) == 1 and (stacked := as_array(X, "X")).ndim == 2:
+            X = stacked
         array = X.to_numpy() if is_frame(X) and not callable(self.metric) else X
-        if _is_clean(array):
+        if is_frame(X) and array is not X and array.dtype == object:
+            array = as_floats(array, "X", Labels(X))
+        if _is_plain(array):
             validate_data(self, X, skip_check_array=True)
         else:
-            array = validate_data(self, X, ensure_min_samples=2)
-        samples: NDArray[Any] = array
+            array = validate_data(self, X, ensure_min_samples=2, ensure_all_finite=False)
+        samples: NDArray[Any] = np.asarray(array)
         return samples
 
-    def _fit_freely(self, X: NDArray[Any]) -> NDArray[np.float64]:
+    def _fit_freely(self, X: NDArray[Any], labels: Labels) -> NDArray[np.float64]:
         self._check_choices(len(X))
         build = _build_tree
         if self.memory is not None:
-            build = check_memory(self.memory).cache(build, ignore=["workers"])
-        Z, self.children_ = build(X, self.linkage, self.metric, self.ties, self._workers())
+            build = check_memory(self.memory).cache(build, ignore=["workers", "labels"])
+        Z, self.children_ = build(X, self.linkage, self.metric, self.ties, self._workers(), labels)
         heights = Z[:, 2].copy()
         self.linkage_matrix_, self.n_leaves_, self.n_connected_components_ = Z, len(X), 1
         self.n_clusters_ = self.n_clusters or 1 + int((heights >= self.distance_threshold).sum())
@@ -184,9 +193,11 @@ class AgglomerativeClustering(Original):
             )
         euclidean = self.metric in ("euclidean", "l2", "precomputed")
         if self.linkage in GEOMETRIC and not euclidean:
+            advice = euclidean_advice(self.metric, "X")
             raise ValueError(
                 f"{self.linkage.capitalize()} can only work with euclidean distances: the metric "
-                f"must be 'euclidean', 'l2' or 'precomputed', not {self.metric!r}."
+                f"must be 'euclidean', 'l2' or 'precomputed', not {self.metric!r}. "
+                + (_PASS_THE_MATRIX if callable(self.metric) else advice)
             )
 
     def _workers(self) -> int | None:
@@ -196,12 +207,14 @@ class AgglomerativeClustering(Original):
             return max(1, usable_cores() + 1 + self.n_jobs)
         return self.n_jobs
 
-    def _fit_with_connectivity(self, X: NDArray[Any]) -> NDArray[np.float64]:
+    def _fit_with_connectivity(self, X: NDArray[Any], labels: Labels) -> NDArray[np.float64]:
         if self.linkage not in _ORIGINAL_METHODS or self.ties == "canonical":
             raise ValueError(
                 "With `connectivity`, scikit-learn builds the tree. It has no ties='canonical', "
                 f"and only the linkages {sorted(_ORIGINAL_METHODS)}."
             )
+        if self.metric == "precomputed":
+            X = _both_triangles(_read_matrix(X, len(X), labels, self._workers()))
         parameters = {name: getattr(self, name) for name in Original().get_params()}
         fitted = Original(**parameters | {"compute_distances": True}).fit(X)
         for name in _FITTED:
@@ -217,39 +230,57 @@ class AgglomerativeClustering(Original):
         return tags
 
 
-def _is_clean(X: Any) -> bool:
+def _is_plain(X: Any) -> bool:
     return (
-        type(X) is np.ndarray
+        type(X) in (np.ndarray, np.memmap)
         and X.ndim == 2
         and X.size >= len(X) >= 2
         and X.dtype.kind in "fiub"
-        and (X.dtype.kind != "f" or all(np.isfinite(X[rows]).all() for rows in row_chunks(X)))
     )
 
 
+def _read_matrix(
+    matrix: NDArray[Any], n: int, labels: Labels, workers: int | None
+) -> GivenDistances:
+    if matrix.shape != (n, n):
+        raise ValueError(
+            f"Distance matrix should be square, got matrix of shape {matrix.shape} for {n} samples."
+        )
+    return read_upper(matrix, labels, workers)
+
+
+def _both_triangles(given: GivenDistances) -> NDArray[Any]:
+    """With `connectivity`, scikit-learn reads either, and refuses NaN on the diagonal."""
+    matrix = given.values
+    if given.layout == "symmetric" and not np.isnan(matrix.diagonal()).any():
+        return matrix
+    half = np.tril(matrix, -1) if given.layout == "lower" else np.triu(matrix, 1)
+    return half + half.T
+
+
 def _build_tree(
-    X: NDArray[Any], method: str, metric: Any, ties: Ties, workers: int | None
+    X: NDArray[Any], method: str, metric: Any, ties: Ties, workers: int | None, labels: Labels
 ) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """Z, and its children in scikit-learn's order."""
     own_prim = method == "single" and isinstance(metric, str) and metric in _PRIM_METRICS
     if metric == "haversine":  # the one name that scikit-learn has and SciPy lacks
         metric = DistanceMetric.get_metric(metric).pairwise
-    if metric == "precomputed" or callable(metric):
-        square = np.asarray(metric(X)) if callable(metric) else X
-        if square.shape != (len(X), len(X)):
-            raise ValueError(
-                f"Distance matrix should be square, got matrix of shape {square.shape} for "
-                f"{len(X)} samples."
-            )
-        X, metric = squareform(square, checks=False), "euclidean"
-    if own_prim and not is_canonical(source := read_input(X, metric, {}, workers), ties):
-        threads = thread_count(workers, source.cost)
-        Z = cluster(source, Request(method, False, threads, prim_order=True))
-        children = Z[:, :2].astype(np.intp)
+    source: Source
+    if metric == "precomputed":
+        source = _read_matrix(X, len(X), labels, workers)
+    elif callable(metric):
+        source = _read_matrix(np.asarray(metric(X)), len(X), UNLABELLED, workers)
+    elif not own_prim and (Z := kernels.small_linkage(X, method, metric, ties)) is not None:
+        return Z, Z[:, :2].astype(np.intp)
+    else:
+        metric = SCIKIT_LEARNS_METRICS.get(metric, metric) if own_prim else metric
+        source = read_input(X, metric, {}, workers, labels)
+    canonical, threads = is_canonical(source, ties), thread_count(workers, source.cost)
+    Z = cluster(source, Request(method, canonical, threads, prim_order=own_prim and not canonical))
+    children = Z[:, :2].astype(np.intp)
+    if not canonical:
         Z[:, :2].sort(axis=1)
-        return Z, children
-    Z = linkage(X, method, metric, ties=ties, workers=workers)
-    return Z, Z[:, :2].astype(np.intp)
+    return Z, children
 
 
 def _bare_tree(children: NDArray[np.intp]) -> trees.Tree:

@@ -2,8 +2,7 @@
 
 import math
 from contextlib import suppress
-from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -45,7 +44,7 @@ class _Run:
         self.classes: Classes | None = None
         if request.canonical:
             require_memory(points.X.nbytes + 32 * points.n, "Sorting the points")
-            ranked = rank_points(job, points.X)
+            ranked = rank_points(job, points.sort_keys())
             self.order, self.points = ranked.order, points.reordered(ranked.order)
             self.classes = ranked._replace(order=np.arange(points.n, dtype=np.int32))
 
@@ -63,7 +62,7 @@ class _Run:
         _plan.require_rows(self.points, space, self.request.method, besides=4 * n * n)
         given = GivenDistances(np.empty(n * (n - 1) // 2), n)
         kernels.condense(self.points.open(self.job), given.values)
-        given = replace(given, exponent=given.safe_exponent())
+        given = given.in_safe_range()
         return in_true_unit(self._rows(given.open(self.job), space), given.exponent)
 
     def single(self, space: _plan.Space) -> Floats:
@@ -138,13 +137,7 @@ class _Run:
             _plan.require_summaries(self.points, space, request)
         n, features = prepared.points.shape
         budget = math.inf if request.space else _plan.replay_budget(n, features)
-
-        def run(job: kernels.Job, *products: Any) -> Floats:
-            source, twins = prepared.open(job), classes.twins(job)
-            return kernels.summary_linkage(
-                source, request.method, referee, twins, self.order, budget, *products
-            )
-
+        run = partial(self._by_summaries, referee, classes, budget)
         if space == "boxes":
             return run(job)
         for hopeful in _plan.attempts_by_products(n, features, request, hazards.on_grid):
@@ -153,3 +146,16 @@ class _Run:
             with suppress(kernels.TieMet), kernels.Job(job.workers, request.report) as own:
                 return run(own, *self._products(prepared), True)
         return self.rows(_plan.by_distances(self.points, request))
+
+    def _by_summaries(
+        self,
+        referee: kernels.Referee,
+        classes: Classes,
+        budget: float,
+        job: kernels.Job,
+        *products: Any,
+    ) -> Floats:
+        source, twins = self.points.prepared.open(job), classes.twins(job)
+        return kernels.summary_linkage(
+            source, self.request.method, referee, twins, self.order, budget, *products
+        )

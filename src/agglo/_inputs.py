@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ._arrays import as_array
 from ._given import GivenDistances, read_condensed, read_square
-from ._metrics import MetricLike
+from ._labels import Labels
+from ._metrics import Metric, MetricLike, refuse_keywords
 from ._points import Points, read_points
 
 Source = GivenDistances | Points
@@ -15,11 +16,26 @@ Source = GivenDistances | Points
 MOST_POINTS = 2**30
 
 
+def is_precomputed(metric: object) -> bool:
+    return isinstance(metric, str) and metric.lower() == "precomputed"
+
+
+def read_array(y: ArrayLike, metric: object) -> NDArray[Any]:
+    return as_array(y, "y", distances=is_precomputed(metric), any_values=callable(metric))
+
+
 def read_input(
-    y: ArrayLike, metric: MetricLike, kwargs: dict[str, Any], workers: int | None = None
+    y: ArrayLike,
+    metric: MetricLike | Metric,
+    kwargs: dict[str, Any],
+    workers: int | None = None,
+    labels: Labels | None = None,
 ) -> Source:
-    """Check `y`. The result has `n`, and `open(job)` for the distances in the user's unit."""
-    array = as_array(y, "y")
+    """Check `y`. The result has `n`, and `open(job)` for the distances in the user's unit.
+
+    `labels` are those of the table that `y` was taken from, if it is an array already.
+    """
+    array, labels = read_array(y, metric), labels or Labels(y)
     if array.ndim not in (1, 2):
         raise ValueError(
             "`y` must be 1 or 2 dimensional: condensed distances, or one row for each "
@@ -32,10 +48,18 @@ def read_input(
         )
     if array.ndim == 2 and len(array) > MOST_POINTS:
         raise ValueError(f"agglo clusters at most {MOST_POINTS:,} points, not {len(array):,}.")
-    if array.ndim == 2 and not (isinstance(metric, str) and metric.lower() == "precomputed"):
-        return read_points(array, metric, kwargs)
+    if array.ndim == 2 and not is_precomputed(metric):
+        return read_points(array, metric, kwargs, labels)
     if kwargs:
-        raise TypeError(
-            f"Unexpected keyword `{min(kwargs)}`: `y` holds distances, so no metric is computed."
-        )
-    return read_condensed(array) if array.ndim == 1 else read_square(array, workers)
+        refuse_keywords(set(kwargs), "`y` holds distances, so the metric takes no keyword")
+    if array.ndim == 2:
+        return read_square(array, labels, workers)
+    try:
+        return read_condensed(array, labels)
+    except (TypeError, ValueError):
+        if not callable(metric) or array.dtype.kind not in "OSUT":
+            raise
+    raise ValueError(
+        "A flat `y` must hold condensed distances. To have the function compare its entries, "
+        "make each a row: `np.reshape(np.asarray(y), (-1, 1))`."
+    )

@@ -1,13 +1,15 @@
 """The `linkage` function and its seven shortcuts."""
 
+from traceback import clear_frames
 from typing import Any, Literal, Protocol
 
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
-from ._arrays import Floats, as_array
+from ._arrays import Floats
 from ._cluster import cluster
-from ._inputs import Source, read_input
+from ._inputs import Source, read_array, read_input
+from ._labels import Labels
 from ._metrics import Metric, MetricLike
 from ._plan import GEOMETRIC, Request, is_canonical
 from ._points import Points
@@ -74,15 +76,33 @@ def linkage(
     array([[0. , 1. , 1. , 2. ],
            [2. , 3. , 4.5, 3. ]])
     """
+    table = y
     if not (metric_kwargs or optimal_ordering or progress) and (
         workers is None or (type(workers) is int and (workers > 0 or workers == -1))
     ):
         if type(y) is not ndarray and hasattr(y, "__len__"):
-            y = as_array(y, "y")
+            y = read_array(y, metric)
         if (Z := _small_linkage(y, method, metric, ties)) is not None:
             return Z
     check_method(method)
-    source = read_input(y, metric, metric_kwargs, workers)
+    try:
+        return _linkage(
+            read_input(y, metric, metric_kwargs, workers, Labels(table)),
+            *(method, optimal_ordering, ties, workers, progress),
+        )
+    except KeyboardInterrupt as error:
+        clear_frames(error.__traceback__)  # a notebook would keep our copies of the points
+        raise
+
+
+def _linkage(
+    source: Source,
+    method: str,
+    optimal_ordering: bool,
+    ties: Ties,
+    workers: int | None,
+    progress: Progress,
+) -> Floats:
     check_metric(source, method)
     canonical = is_canonical(source, ties)
     threads = thread_count(workers, source.cost)
@@ -111,9 +131,24 @@ def check_metric(source: Source, method: str) -> None:
         and not (isinstance(source.metric, Metric) and source.metric.name == "euclidean")
     ):
         raise ValueError(
-            f"`method={method}` requires the distance metric to be Euclidean. To apply its "
-            "formula to other distances all the same, pass `pdist(X, metric)` as `y`."
+            f"`method={method}` requires the distance metric to be Euclidean. "
+            f"{euclidean_advice(getattr(source.metric, 'name', None), 'y')}"
         )
+
+
+def euclidean_advice(metric: object, name: str) -> str:
+    """What to do for a method that needs Euclidean distances."""
+    if metric in ("cosine", "correlation"):
+        mean = f" - np.asarray({name}).mean(axis=1, keepdims=True)" * (metric == "correlation")
+        return (
+            f"Rows of length 1 have Euclidean distances in the order of their {metric} distances: "
+            f"pass `R / np.linalg.norm(R, axis=1, keepdims=True)` and the default metric, after "
+            f"`R = np.asarray({name}){mean}`."
+        )
+    return (
+        "To apply its formula to other distances all the same, pass "
+        f'`agglo.squareform(agglo.pdist({name}, metric))` with metric="precomputed".'
+    )
 
 
 class _Shortcut(Protocol):

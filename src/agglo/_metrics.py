@@ -1,13 +1,17 @@
 """The table of metrics, and what each needs done to the points before its kernel runs."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import Floats, as_array, as_floats, row_chunks, take_columns, take_rows
+from ._labels import UNLABELLED, Labels
 from ._resources import interruptibly
 from ._simd import kernels
 
@@ -27,10 +31,11 @@ class Prepared:
     weights: Floats | None = None
     parameter: float = 0.0
     offsets: Floats | None = None
+    ceiling: float = 0.0
 
     def open(self, job: kernels.Job) -> kernels.Distances:
         return kernels.Computed(
-            job, self.points, self.formula, self.weights, self.parameter, self.offsets
+            job, self.points, self.formula, self.weights, self.parameter, self.offsets, self.ceiling
         )
 
     def rows(self, rows: NDArray[Any]) -> "Prepared":
@@ -92,7 +97,9 @@ def _directions(X: Floats, weights: Floats | None, centred: bool) -> Floats:
         some = X[rows]
         if centred:
             sums = (some if weights is None else some * weights).sum(axis=1, keepdims=True)
+            weighed = some if weights is None else some[:, weights > 0]
             some = np.subtract(some, sums / total, out=points[rows])
+            some[(weighed == weighed[:, :1]).all(axis=1)] = 0  # not the rounding of their mean
         if weights is not None:
             np.multiply(some, np.sqrt(weights), out=points[rows])
     return points
@@ -176,22 +183,26 @@ class Metric:
     # Scaling the points by c scales the distances by c ** degree. None: only equality counts.
     degree: int | None
 
-    def prepare(self, X: NDArray[Any], kwargs: dict[str, Any]) -> Prepared:
-        if kwargs and (unknown := sorted(kwargs.keys() - self.keywords)):
+    def prepare(
+        self, X: NDArray[Any], kwargs: dict[str, Any], labels: Labels = UNLABELLED
+    ) -> Prepared:
+        if kwargs and (unknown := kwargs.keys() - self.keywords):
             takes = " and ".join(f"`{keyword}`" for keyword in self.keywords) or "no keyword"
-            raise TypeError(f"The {self.name} metric takes {takes}, not `{unknown[0]}`.")
-        return self.recipe(self.name, self.numbers(X, "X"), **kwargs)
+            refuse_keywords(unknown, f"The {self.name} metric takes {takes}")
+        return self.recipe(self.name, self.numbers(X, "X", labels), **kwargs)
 
     def check(self, kwargs: dict[str, Any], features: int) -> None:
         """Raise now for bad keywords. None stands for the default, except as `p`."""
         if any(value is not None or name not in ("w", "V", "VI") for name, value in kwargs.items()):
             self.prepare(np.empty((0, features)), kwargs)
 
-    def numbers(self, X: NDArray[Any], name: str) -> NDArray[Any]:
+    def numbers(
+        self, X: NDArray[Any], name: str, labels: Labels, copy: bool = False
+    ) -> NDArray[Any]:
         """X as float64, except that fingerprints need not grow 8-fold on their way to bits."""
         if self.degree is None and X.dtype.kind in "biu" and X.itemsize <= 4:
             return X
-        return as_floats(X, name)
+        return as_floats(X, name, labels, copy=copy)
 
 
 _W = ("w",)
@@ -219,13 +230,56 @@ METRICS = (
 _BY_NAME = {name: metric for metric in METRICS for name in (metric.name, *metric.aliases.split())}
 
 
+def _sum_of_sizes(name: str, X: Floats) -> Prepared:
+    return Prepared(X, "braycurtis of sizes")
+
+
+def _flags_apart_if_empty(name: str, X: NDArray[Any]) -> Prepared:
+    return replace(_flags(name.split()[-1], X), ceiling=math.nextafter(1, 2))
+
+
+# Where scikit-learn's single linkage has formulas of its own. It never links two empty rows, whose
+# dice and sokalsneath distances are NaN, so they are farther apart than any others.
+SCIKIT_LEARNS_METRICS = {
+    "braycurtis": Metric("scikit-learn's braycurtis", "", (), _sum_of_sizes, 0),
+    "matching": Metric("matching", "", (), _flags, None),
+    "dice": Metric("scikit-learn's dice", "", (), _flags_apart_if_empty, None),
+    "sokalsneath": Metric("scikit-learn's sokalsneath", "", (), _flags_apart_if_empty, None),
+}
+_OTHER_KEYWORDS = {
+    "sample_weight": "Rows have no weights, and `w` weighs columns. For whole weights, repeat the "
+    "points: `np.repeat(X, sample_weight, axis=0)`.",
+    "connectivity": "The estimator takes it: "
+    "`agglo.AgglomerativeClustering(connectivity=connectivity).fit(X)`.",
+}
+
+
+def refuse_keywords(unknown: set[str], reason: str) -> NoReturn:
+    name = min(unknown)
+    if name in _OTHER_KEYWORDS:
+        raise TypeError(f"Unexpected keyword `{name}`. {_OTHER_KEYWORDS[name]}")
+    raise TypeError(f"{reason}, not `{name}`.")
+
+
 def named_metric(name: object) -> Metric:
+    if isinstance(name, Metric):
+        return name
     if not isinstance(name, str):
         raise TypeError(f"`metric` must be a string identifier or a function, not {name!r}.")
     if name.lower() not in _BY_NAME:
         known = ", ".join(metric.name for metric in METRICS)
         raise ValueError(f"Unknown Distance Metric: {name}. Choose from {known}.")
     return _BY_NAME[name.lower()]
+
+
+def rows_for_a_function(array: NDArray[Any], labels: Labels) -> NDArray[Any]:
+    """Numbers become float64, as in SciPy's `linkage`. Anything else stays as it is."""
+    if array.dtype.kind in "fiubmM" or (
+        array.dtype == object
+        and all(issubclass(kind, Real | Decimal | np.bool_) for kind in set(map(type, array.flat)))
+    ):
+        return as_floats(array, "y", labels, copy=True)
+    return array.copy()
 
 
 def open_callable(

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Floats, as_array
+from ._labels import Labels
 from ._metrics import MetricLike, named_metric, open_callable
 from ._resources import Progress, reporting, require_memory, thread_count
 from ._simd import kernels
@@ -50,7 +51,7 @@ def pdist(
     >>> pdist([[0, 0], [3, 4], [6, 8]])
     array([ 5., 10.,  5.])
     """
-    points = as_array(X, "X")
+    points = as_array(X, "X", any_values=callable(metric))
     if points.ndim != 2:
         raise ValueError(f"A 2-dimensional array must be passed, but X has shape {points.shape}.")
     pairs = len(points) * (len(points) - 1) // 2
@@ -67,7 +68,7 @@ def pdist(
         if callable(metric):
             source = open_callable(job, points, metric, kwargs)
         else:
-            source = named_metric(metric).prepare(points, kwargs).open(job)
+            source = named_metric(metric).prepare(points, kwargs, Labels(X)).open(job)
         source.checked = False
         kernels.condense(source, out)
     return out

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
@@ -11,7 +12,6 @@ from numpy.typing import NDArray
 from ._arrays import (
     Floats,
     Slots,
-    as_floats,
     first_non_finite,
     largest_magnitude,
     row_chunks,
@@ -20,7 +20,8 @@ from ._arrays import (
     times_power_of_two,
 )
 from ._given import absolute_noise
-from ._metrics import Metric, MetricLike, Prepared, named_metric, open_callable
+from ._labels import Labels
+from ._metrics import Metric, MetricLike, Prepared, named_metric, open_callable, rows_for_a_function
 from ._resources import stack_level
 from ._simd import kernels
 
@@ -38,6 +39,7 @@ class Points:
     metric: Any  # a Metric, or the user's function
     kwargs: dict[str, Any]
     largest: float
+    labels: Labels
     exponent: int = 0  # the kernels' distances are the true ones times 2 ** exponent
     _prepared: Prepared | None = field(default=None, init=False)
 
@@ -62,18 +64,46 @@ class Points:
         return self.prepared.open(job)
 
     def reordered(self, order: Slots) -> "Points":
-        X = take_rows(self.X, order)
-        return Points(X, self.metric, self.kwargs, self.largest, self.exponent)
+        return replace(self, X=take_rows(self.X, order))
+
+    def sort_keys(self) -> NDArray[Any]:
+        """Finite numbers in the order of X's values, which under a function can be anything."""
+        if not callable(self.metric) or (self.X.dtype == float and np.isfinite(self.X).all()):
+            return self.X
+        keys = np.empty(self.X.shape)
+        for column, values in enumerate(self.X.T):
+            comparable = list(map(repr, values)) if values.dtype == object else values
+            keys[:, column] = np.unique(comparable, return_inverse=True)[1]
+        return keys
 
     def undefined_distance(self, i: int, j: int, distance: float) -> ValueError:
         name = "metric function" if callable(self.metric) else f"{self.metric.name} metric"
         return ValueError(
-            f"The {name} gives {distance} between rows {i} and {j}, but clustering needs finite "
-            "values that can be squared. Check those rows and the metric's parameters."
+            f"The {name} gives {distance} between rows {self.labels.row(i)} and "
+            f"{self.labels.row(j)}, but clustering needs finite values that can be squared. "
+            "Check those rows and the metric's parameters."
         )
 
     def in_safe_range(self) -> "Points":
         """The points times a power of two, which is exact, if they would overflow or underflow."""
+        points = self._scaled()
+        if not callable(self.metric) and self.kwargs.get("w") is not None:
+            points._require_directions()
+        return points
+
+    def _require_directions(self) -> None:
+        """Weights can take a row to where float64 cannot hold its length."""
+        if self.prepared.formula == "cosine" and self.X.size:
+            low, high = _row_ranges(self.prepared.points)
+            sizes = np.maximum(high, -low)
+            if (faulty := ~((sizes > 2.0**-500) & (sizes < 2.0**500))).any():
+                raise ValueError(
+                    f"With these weights, the squares of row {self.labels.row(faulty.argmax())} "
+                    f"are beyond the finite values of float64, so its {self.metric.name} distances "
+                    "are undefined. Bring the weights nearer to 1."
+                )
+
+    def _scaled(self) -> "Points":
         if callable(self.metric) or not self.largest:
             return self
         degree = self.metric.degree
@@ -104,26 +134,35 @@ class Points:
                 )
 
 
-def read_points(array: NDArray[Any], metric: MetricLike, kwargs: dict[str, Any]) -> Points:
-    spec = metric if callable(metric) else named_metric(metric)
-    X = spec.numbers(array, "y") if isinstance(spec, Metric) else as_floats(array, "y")
+def read_points(
+    array: NDArray[Any], metric: MetricLike | Metric, kwargs: dict[str, Any], labels: Labels
+) -> Points:
+    """Checks a copy: the kernels trust the result, whatever other threads do to the original."""
+    if callable(metric):
+        X = rows_for_a_function(array, labels)
+        if X.shape[0] == X.shape[1] and X.dtype == float:
+            _warn_if_distances(X)
+        return Points(X, metric, kwargs, 1.0, labels)
+    spec = named_metric(metric)
+    X = spec.numbers(array, "y", labels, copy=True)
     extent = kernels.extent(X) if X.dtype.kind == "f" else None
     largest = extent["largest"] if extent else 1.0
     if not math.isfinite(largest):
         row, column = first_non_finite(X)
         raise ValueError(
-            f"The observations must contain only finite values, but row {row} has "
-            f"{X[row, column]} in column {column}. Impute the value, or drop the row."
+            "The observations must contain only finite values, no NaN or inf, but row "
+            f"{labels.row(row)} has {X[row, column]} in column {labels.column(column)}. Impute the "
+            "value, or drop the row."
         )
     if X.shape[0] == X.shape[1]:
         _warn_if_distances(X)
-    if isinstance(spec, Metric):
-        if kwargs:
-            spec.check(kwargs, X.shape[1])
-        if (exponents := _check_defined(X, extent, spec.name, kwargs)) is not None:
-            X = times_power_of_two(X, exponents)
-            largest = largest_magnitude(X)
-    return Points(X, spec, kwargs, largest)
+    if kwargs:
+        spec.check(kwargs, X.shape[1])
+        kwargs = deepcopy(kwargs)
+    if (exponents := _check_defined(X, extent, spec.name, kwargs, labels)) is not None:
+        X = times_power_of_two(X, exponents)
+        largest = largest_magnitude(X)
+    return Points(X, spec, kwargs, largest, labels)
 
 
 def _warn_if_distances(X: NDArray[Any]) -> None:
@@ -143,7 +182,7 @@ def _warn_if_distances(X: NDArray[Any]) -> None:
 
 
 def _check_defined(
-    X: NDArray[Any], extent: Any, name: str, kwargs: dict[str, Any]
+    X: NDArray[Any], extent: Any, name: str, kwargs: dict[str, Any], labels: Labels
 ) -> NDArray[Any] | None:
     """Refuse rows that have no distance under this metric. Returns an exponent for each row if
     they only need scaling. `extent` is that of X, or None."""
@@ -152,27 +191,27 @@ def _check_defined(
     if (w := kwargs.get("w")) is not None:
         X, extent = take_columns(X, np.asarray(w, float) > 0), None
     if name in ("cosine", "correlation", "jensenshannon"):
-        return _check_directions(X, extent or kernels.extent(X), name)
+        return _check_directions(X, extent or kernels.extent(X), name, labels)
     if name == "seuclidean":
         V = kwargs.get("V")
         varied = X.min(axis=0) < X.max(axis=0) if V is None else np.asarray(V, float) > 0
         if not varied.all():
             raise ValueError(
-                f"The variance of column {varied.argmin()} is not positive, so its seuclidean "
-                "distances are not finite values. Drop the column."
+                f"The variance of column {labels.column(varied.argmin())} is not positive, so "
+                "its seuclidean distances are not finite values. Drop the column."
             )
     elif (extent["zero_rows"] if extent else len(X) - np.count_nonzero(X.any(axis=1))) > 1:
-        _refuse_rows(~X.any(axis=1), 2, "are all zeros", name)
+        _refuse_rows(~X.any(axis=1), 2, "are all zeros", name, labels)
     return None
 
 
-def _check_directions(X: Floats, extent: Any, name: str) -> NDArray[Any] | None:
+def _check_directions(X: Floats, extent: Any, name: str, labels: Labels) -> NDArray[Any] | None:
     if name == "correlation" and extent["constant_rows"]:
-        _refuse_rows(np.greater_equal(*_row_ranges(X)), 1, "is constant", name)
+        _refuse_rows(np.greater_equal(*_row_ranges(X)), 1, "is constant", name, labels)
     if name == "jensenshannon" and extent["lowest"] < 0:
-        _refuse_rows(_row_ranges(X)[0] < 0, 1, "has a negative value", name)
+        _refuse_rows(_row_ranges(X)[0] < 0, 1, "has a negative value", name, labels)
     if extent["zero_rows"]:
-        _refuse_rows(~X.any(axis=1), 1, "is all zeros", name)
+        _refuse_rows(~X.any(axis=1), 1, "is all zeros", name, labels)
     # A row's own scale is irrelevant to its distances, but not to its canonical rank.
     if math.frexp(extent["largest"])[1] - math.frexp(extent["least_size"])[1] <= _SAFE_EXPONENT:
         return None
@@ -189,9 +228,9 @@ def _row_ranges(X: Floats) -> tuple[Floats, Floats]:
     return low, high
 
 
-def _refuse_rows(faulty: Any, named: int, cause: str, metric: str) -> NoReturn:
+def _refuse_rows(faulty: Any, named: int, cause: str, metric: str, labels: Labels) -> NoReturn:
     rows = np.flatnonzero(faulty)
-    which = "Row" + "s" * (named > 1) + " " + " and ".join(map(str, rows[:named]))
+    which = "Row" + "s" * (named > 1) + " " + " and ".join(map(labels.row, rows[:named]))
     more = f" (and {len(rows) - named} more)" if len(rows) > named else ""
     raise ValueError(
         f"{which}{more} {cause}, so the {metric} distance is undefined, and clustering needs "

@@ -1,0 +1,39 @@
+"""Names rows and columns in messages: by number, and by label if the data came in a table."""
+
+import sys
+from typing import Any, NamedTuple, SupportsInt
+
+
+class Labels(NamedTuple):
+    data: Any = None  # as the user passed it
+
+    def row(self, i: SupportsInt) -> str:
+        return f"{i}{self._remark(int(i), None)}"
+
+    def column(self, j: SupportsInt) -> str:
+        return f"{j}{self._remark(None, int(j))}"
+
+    def entry(self, name: str, i: int, j: int | None = None) -> str:
+        """Such as ``y[3, 1] (index 'ada', column 'age')``."""
+        return f"{name}[{i}{'' if j is None else f', {j}'}]{self._remark(i, j)}"
+
+    def _remark(self, i: int | None, j: int | None) -> str:
+        found = []
+        if i is not None and _is(self.data, "pandas", "DataFrame", "Series"):
+            found.append(f"index {self.data.index[i : i + 1].tolist()[0]!r}")
+        if j is not None and (is_frame(self.data) or _is(self.data, "polars", "DataFrame")):
+            found.append(f"{'named' if i is None else 'column'} {list(self.data.columns)[j]!r}")
+        return f" ({', '.join(found)})" if found else ""
+
+
+UNLABELLED = Labels()
+
+
+def is_frame(data: object) -> bool:
+    return _is(data, "pandas", "DataFrame")
+
+
+def _is(data: object, library: str, *kinds: str) -> bool:
+    """Without importing the library: if `data` is its own, somebody has."""
+    module = sys.modules.get(library)
+    return module is not None and any(isinstance(data, getattr(module, kind)) for kind in kinds)
