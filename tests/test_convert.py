@@ -1,10 +1,13 @@
 import io
 import itertools
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+import xarray
 from Bio import Phylo
+from matplotlib.figure import Figure
 from numpy.testing import assert_array_equal
 from sample_trees import assorted, balanced, chain
 from scipy.cluster import hierarchy
@@ -57,6 +60,35 @@ def test_newick_labels_read_back_unchanged():
     expected = [str(labels[leaf]) for leaf in hierarchy.leaves_list(Z)]
     for held in (labels, np.array(labels), pd.Series(labels, index=range(len(labels), 0, -1))):
         assert [tip.name for tip in read(agglo.to_newick(Z, held)).get_terminals()] == expected
+
+
+NAMES = ["ant", "Åsa", "cat"]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        dict(reversed(list(enumerate(NAMES)))),
+        dict(enumerate(NAMES)).values(),
+        [name.encode() for name in NAMES],
+        np.char.encode(NAMES, "utf-8"),
+        pd.Series(NAMES, index=[2, 0, 1]).str.encode("utf-8"),
+        xarray.DataArray(NAMES),
+        xarray.DataArray(np.char.encode(NAMES, "utf-8")),
+    ],
+)
+def test_newick_and_dendrogram_read_labels_alike(labels):
+    assert agglo.to_newick(chain(3), labels) == "(cat:2.0,(ant:1.0,'Åsa':1.0):1.0);"
+    agglo.dendrogram(chain(3), labels=labels, ax=(ax := Figure().add_subplot()))
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["cat", "ant", "Åsa"]
+
+
+@pytest.mark.parametrize("use", [agglo.to_newick, partial(agglo.dendrogram, no_plot=True)])
+def test_labels_that_name_no_leaf_are_refused(use):
+    with pytest.raises(ValueError, match="keys must be the leaves, 0 to 2"):
+        use(chain(3), labels=dict(enumerate(NAMES, 1)))
+    with pytest.raises(TypeError, match="no order"):
+        use(chain(3), labels=set(NAMES))
 
 
 def test_newick_text():

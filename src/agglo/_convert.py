@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._tree import leaf_labels, no_garbage_collection, read_floats, read_tree
+from ._tree import label_text, leaf_labels, no_garbage_collection, read_floats, read_tree
 
 # Not the underscore, which Newick reads as a space unless it is quoted.
 _NEEDS_NO_QUOTES = re.compile(r"[A-Za-z0-9.+-]+")
@@ -114,9 +114,9 @@ def to_newick(Z: ArrayLike, labels: Collection[Any] | None = None) -> str:
     ----------
     Z : array_like of shape (n - 1, 4)
         A linkage matrix.
-    labels : sequence of length n, optional
-        The leaves' names, which pass through `str` and are quoted where need be. By default,
-        their numbers. A line break in a name is refused.
+    labels : sequence or mapping of length n, optional
+        The leaves' names, as for `dendrogram`; they are quoted where need be. By default, their
+        numbers. A line break in a name is refused.
 
     Returns
     -------
@@ -152,7 +152,7 @@ def to_newick(Z: ArrayLike, labels: Collection[Any] | None = None) -> str:
 
 
 def _newick_name(label: object) -> str:
-    name = str(label)
+    name = label_text(label)
     if _NEEDS_NO_QUOTES.fullmatch(name):
         return name
     if "\n" in name or "\r" in name:

@@ -56,8 +56,9 @@ def dendrogram(
         If false, the result's ``"leaves"`` is None.
     orientation : {"top", "bottom", "left", "right"}, default "top"
         The side on which the root stands.
-    labels : sequence of length n, optional
-        The observations' names. They are drawn as plain text, never as mathtext.
+    labels : sequence or mapping of length n, optional
+        The observations' names, by position or, in a mapping, by leaf number. They are drawn as
+        plain text, never as mathtext. Bytes are read as UTF-8.
     count_sort, distance_sort : {False, True, "ascending", "descending"}, default False
         Order each merge's children by size, or else by height. True means ascending.
     show_leaf_counts : bool, default True

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._extras import needs_extra
-from ._tree import read_tree, trees
+from ._tree import label_text, read_tree, trees
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -81,7 +81,8 @@ def draw_labels(
     if rotation is None and upright:
         rotation = _ROTATIONS[1][bisect_left(_ROTATIONS[0], len(labels))]
     style = {} if rotation is None else {"rotation": rotation}
-    axis.set_ticklabels(labels, size=size, parse_math=False, usetex=False, **style)
+    texts = ["" if label is None else label_text(label) for label in labels]
+    axis.set_ticklabels(texts, size=size, parse_math=False, usetex=False, **style)
 
 
 def draw_contractions(

@@ -3,7 +3,7 @@
 import gc
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -72,14 +72,31 @@ def require_same_leaves(tree: trees.Tree, observations: int, name: str) -> None:
         )
 
 
-def leaf_labels(n: int, labels: Any) -> Sequence[Any]:
-    """The user's labels, indexed by leaf number whatever the index of a pandas Series."""
+def leaf_labels(n: int, labels: Any) -> Sequence[Any] | NDArray[Any]:
+    """The user's labels by leaf number: a mapping's by key, and all others by position."""
+    if isinstance(labels, set | frozenset):
+        raise TypeError("`labels` is a set, which has no order. Pass a list in the leaves' order.")
     if len(labels) != n:
         raise ValueError(
             f"Dimensions of Z and labels must be consistent. Z has {n} leaves, but there "
             f"are {len(labels)} labels."
         )
-    return labels.to_list() if hasattr(labels, "to_list") else labels
+    if isinstance(labels, Mapping):
+        try:
+            return [labels[leaf] for leaf in range(n)]
+        except KeyError as missing:
+            raise ValueError(
+                f"`labels` has no key {missing}. Its keys must be the leaves, 0 to {n - 1}."
+            ) from None
+    if hasattr(labels, "to_list"):
+        return labels.to_list()
+    # The items of an xarray or an Arrow array are wrappers, which do not print as their values.
+    return np.asanyarray(labels) if hasattr(labels, "__array__") else list(labels)
+
+
+def label_text(label: object) -> str:
+    """A label as it is drawn or written. HDF5 and netCDF files hold their strings as bytes."""
+    return label.decode(errors="backslashreplace") if isinstance(label, bytes) else str(label)
 
 
 def is_valid_linkage(
