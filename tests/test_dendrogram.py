@@ -52,6 +52,23 @@ def test_the_palette_is_shared_with_scipy():
         agglo.set_link_color_palette(None)
 
 
+@pytest.mark.parametrize("clusters", [1, 7, 256, 700])
+@pytest.mark.parametrize(
+    "palette",
+    [["r"], ["r", "g", "r", "C0"], ["k"] * 99 + ["r"], [f"#{k:06x}" for k in range(200)]],
+    ids=len,
+)
+def test_any_palette_colours_any_number_of_clusters(palette, clusters):
+    try:
+        agglo.set_link_color_palette(palette)
+        result = agglo.dendrogram(
+            balanced(2 * clusters), no_plot=True, color_threshold=clusters + 0.5
+        )
+    finally:
+        agglo.set_link_color_palette(None)
+    assert result["leaves_color_list"][::2] == (palette * clusters)[:clusters]
+
+
 def test_labels_go_by_position():
     names = [f"row {k}" for k in range(45)]
     expected = hierarchy.dendrogram(Z, no_plot=True, labels=names)["ivl"]

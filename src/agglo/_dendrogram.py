@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._palette import link_colors
 from ._plots import axes_or_current, draw_contractions, draw_labels, draw_links
 from ._tree import leaf_labels, no_garbage_collection, read_floats, read_tree, trees
 
@@ -169,15 +170,11 @@ def _flipped(
 
 def _colors(below: NDArray[np.bool_], gaps: NDArray[np.int32], above_color: str) -> list[str]:
     """From left to right, each unbroken run of links below the threshold takes the next colour."""
-    from scipy.cluster.hierarchy import set_link_color_palette
-
-    # SciPy has no getter. Sharing its palette keeps scripts right that mix the two libraries.
-    palette = set_link_color_palette.__globals__["_link_line_colors"]
     in_order = np.zeros(len(gaps) + 1, bool)
     in_order[gaps + 1] = below
     runs = np.cumsum(in_order[1:] & ~in_order[:-1])[gaps] - 1
-    return [palette[run % len(palette)] if run >= 0 else above_color
-            for run in np.where(below, runs, -1).tolist()]  # fmt: skip
+    colors = [*link_colors(int(runs.max(initial=-1)) + 1), above_color]
+    return [colors[run] for run in np.where(below, runs, -1).tolist()]
 
 
 def _hidden_merges(
