@@ -19,6 +19,7 @@ from ._resources import Progress, reporting, require_memory, thread_count
 from ._simd import kernels
 from ._ties import RELATIVE_TOLERANCE, canonical_referee
 from ._tree import read_tree, require_same_leaves
+from ._types import Method
 
 # A canonical tree's choice, and then its height, can each be off by the canonical tolerance.
 _SLACK = 10
@@ -82,7 +83,7 @@ class AuditReport:
 def audit(
     Z: ArrayLike,
     y: ArrayLike,
-    method: str,
+    method: Method,
     metric: MetricLike = "euclidean",
     *,
     rtol: float | None = None,

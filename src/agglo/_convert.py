@@ -2,12 +2,25 @@
 
 import re
 from collections.abc import Collection
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._tree import label_text, leaf_labels, no_garbage_collection, read_floats, read_tree
+
+if TYPE_CHECKING:
+    from scipy.cluster import hierarchy
+
+    class ClusterNode(hierarchy.ClusterNode):
+        """SciPy ships no types, so its own class would be `Any` to most checkers."""
+
+        id: int
+        dist: float
+        count: int
+        left: "ClusterNode | None"
+        right: "ClusterNode | None"
+
 
 # Not the underscore, which Newick reads as a space unless it is quoted.
 _NEEDS_NO_QUOTES = re.compile(r"[A-Za-z0-9.+-]+")
@@ -28,6 +41,12 @@ def leaves_list(Z: ArrayLike) -> NDArray[np.int32]:
     return read_tree(Z).leaves()
 
 
+@overload
+def to_tree(Z: ArrayLike, rd: Literal[False] = False) -> "ClusterNode": ...
+@overload
+def to_tree(Z: ArrayLike, rd: Literal[True]) -> "tuple[ClusterNode, list[ClusterNode]]": ...
+@overload
+def to_tree(Z: ArrayLike, rd: bool) -> "ClusterNode | tuple[ClusterNode, list[ClusterNode]]": ...
 def to_tree(Z: ArrayLike, rd: bool = False) -> Any:
     """Build the tree from linked `ClusterNode` objects.
 

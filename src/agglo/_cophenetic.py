@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._arrays import Floats
 from ._blocks import BLOCK_ENTRIES, open_blocks
 from ._inputs import read_input
 from ._resources import Progress, reporting, require_memory, thread_count
@@ -16,6 +17,12 @@ from ._tree import read_tree, require_same_leaves, trees
 _LEAST_ROWS = 16  # a thinner block would spend its time on loading the points
 
 
+@overload
+def cophenet(Z: ArrayLike, Y: None = None, *, workers: int | None = None) -> Floats: ...
+@overload
+def cophenet(
+    Z: ArrayLike, Y: ArrayLike, *, workers: int | None = None
+) -> tuple[np.float64, Floats]: ...
 def cophenet(Z: ArrayLike, Y: ArrayLike | None = None, *, workers: int | None = None) -> Any:
     """Find the height at which each pair of observations is first joined.
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,17 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 from ._resources import Progress, require_memory
 from ._statistics import inconsistency, read_inconsistency
 from ._tree import read_floats, read_tree, require_same_leaves, trees
+from ._types import Criterion, DataCriterion, Method, Ties
 
-if TYPE_CHECKING:
-    from ._linkage import Ties
-
-_CRITERIA = ("inconsistent", "distance", "maxclust", "monocrit", "maxclust_monocrit")
+_CRITERIA = get_args(Criterion)
 
 
 def fcluster(
     Z: ArrayLike,
     t: float,
-    criterion: str = "inconsistent",
+    criterion: Criterion = "inconsistent",
     depth: int = 2,
     R: ArrayLike | None = None,
     monocrit: ArrayLike | None = None,
@@ -106,13 +104,13 @@ def _read_monocrit(tree: trees.Tree, monocrit: ArrayLike | None) -> NDArray[np.f
 def fclusterdata(
     X: ArrayLike,
     t: float,
-    criterion: str = "inconsistent",
+    criterion: DataCriterion = "inconsistent",
     metric: str | Callable[..., float] = "euclidean",
     depth: int = 2,
-    method: str = "single",
+    method: Method = "single",
     R: ArrayLike | None = None,
     *,
-    ties: "Ties" = "auto",
+    ties: Ties = "auto",
     workers: int | None = None,
     progress: Progress = False,
 ) -> NDArray[np.int32]:

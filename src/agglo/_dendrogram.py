@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,24 +10,25 @@ from numpy.typing import ArrayLike, NDArray
 from ._palette import link_colors
 from ._plots import axes_or_current, draw_contractions, draw_labels, draw_links
 from ._tree import leaf_labels, no_garbage_collection, read_floats, read_tree, trees
+from ._types import ChildOrder, Orientation, TruncateMode
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_ORIENTATIONS = ("top", "bottom", "left", "right")
+_ORIENTATIONS = get_args(Orientation)
 _DEFAULT_COLOR_THRESHOLD = 0.7  # of the tallest merge, as in SciPy and MATLAB
 
 
 def dendrogram(
     Z: ArrayLike,
     p: int = 30,
-    truncate_mode: str | None = None,
-    color_threshold: float | str | None = None,
+    truncate_mode: TruncateMode | None = None,
+    color_threshold: float | Literal["default"] | None = None,
     get_leaves: bool = True,
-    orientation: str = "top",
+    orientation: Orientation = "top",
     labels: Collection[Any] | None = None,
-    count_sort: bool | str = False,
-    distance_sort: bool | str = False,
+    count_sort: ChildOrder = False,
+    distance_sort: ChildOrder = False,
     show_leaf_counts: bool = True,
     no_plot: bool = False,
     no_labels: bool = False,
@@ -158,7 +159,7 @@ def _truncation(n: int, p: int, mode: str | None) -> tuple[int, int]:
 
 
 def _flipped(
-    tree: trees.Tree, counts: NDArray[np.float64], count_sort: bool | str, distance_sort: bool | str
+    tree: trees.Tree, counts: NDArray[np.float64], count_sort: ChildOrder, distance_sort: ChildOrder
 ) -> NDArray[np.bool_]:
     """The rows whose second child is drawn first."""
     for order, values, of_leaf in ((count_sort, counts, 1), (distance_sort, tree.heights, 0)):

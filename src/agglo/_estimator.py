@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,12 +14,13 @@ from ._extras import needs_extra
 from ._given import GivenDistances, read_upper
 from ._inputs import Source, read_input
 from ._labels import UNLABELLED, Labels, is_frame
-from ._linkage import Ties, euclidean_advice
+from ._linkage import euclidean_advice
 from ._metrics import SCIKIT_LEARNS_METRICS
 from ._plan import GEOMETRIC, Request, is_canonical
 from ._resources import thread_count, usable_cores
 from ._simd import kernels
 from ._tree import trees
+from ._types import Method, Ties
 
 with needs_extra("sklearn", "scikit-learn", "agglo.AgglomerativeClustering"):
     from sklearn.cluster import AgglomerativeClustering as Original
@@ -105,8 +106,8 @@ class AgglomerativeClustering(Original):
         metric: str | Callable[..., ArrayLike] = "euclidean",
         memory: Any = None,
         connectivity: Any = None,
-        compute_full_tree: str | bool = "auto",
-        linkage: str = "ward",
+        compute_full_tree: Literal["auto"] | bool = "auto",
+        linkage: Method = "ward",
         distance_threshold: float | None = None,
         compute_distances: bool = False,
         ties: Ties = "auto",
@@ -259,7 +260,7 @@ def _both_triangles(given: GivenDistances) -> NDArray[Any]:
 
 
 def _build_tree(
-    X: NDArray[Any], method: str, metric: Any, ties: Ties, workers: int | None, labels: Labels
+    X: NDArray[Any], method: Method, metric: Any, ties: Ties, workers: int | None, labels: Labels
 ) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """Z, and its children in scikit-learn's order."""
     own_prim = method == "single" and isinstance(metric, str) and metric in _PRIM_METRICS

@@ -1,7 +1,7 @@
 """The `linkage` function and its seven shortcuts."""
 
 from traceback import clear_frames
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from numpy import ndarray
 from numpy.typing import ArrayLike
@@ -15,14 +15,14 @@ from ._plan import GEOMETRIC, Request, is_canonical
 from ._points import Points
 from ._resources import Progress, reporting, thread_count
 from ._simd import kernels
+from ._types import Method, Ties
 
-Ties = Literal["auto", "scipy", "canonical"]
 _small_linkage = kernels.small_linkage
 
 
 def linkage(
     y: ArrayLike,
-    method: str = "single",
+    method: Method = "single",
     metric: MetricLike = "euclidean",
     optimal_ordering: bool = False,
     *,
@@ -97,7 +97,7 @@ def linkage(
 
 def _linkage(
     source: Source,
-    method: str,
+    method: Method,
     optimal_ordering: bool,
     ties: Ties,
     workers: int | None,
@@ -160,7 +160,7 @@ class _Shortcut(Protocol):
     ) -> Floats: ...
 
 
-def _shortcut(method: str) -> _Shortcut:
+def _shortcut(method: Method) -> _Shortcut:
     def shortcut(
         y: ArrayLike, *, ties: Ties = "auto", workers: int | None = None, progress: Progress = False
     ) -> Floats:
