@@ -54,6 +54,25 @@ def test_import_loads_nothing_heavy():
     assert not {"scipy", "matplotlib", "sklearn", "dask"} & set(run("-c", script).split())
 
 
+def test_dir_lists_the_estimator_before_its_first_use():
+    assert "AgglomerativeClustering" in run("-c", "import agglo; print(*dir(agglo))").split()
+
+
+@pytest.mark.parametrize(
+    "missing", ["sklearn", "sklearn.utils.validation"], ids=["absent", "unfit"]
+)
+def test_introspection_needs_no_scikit_learn(missing):
+    script = f"""
+import inspect, pydoc, sys
+sys.modules[{missing!r}] = None
+import agglo
+from agglo import *
+assert "fclusterdata(" in pydoc.render_doc(agglo, renderer=pydoc.plaintext)
+print(*dict(inspect.getmembers(agglo)))
+"""
+    assert {"linkage", "AgglomerativeClustering"} & set(run("-c", script).split()) == {"linkage"}
+
+
 def test_a_missing_extra_names_the_install_command():
     script = """
 import sys

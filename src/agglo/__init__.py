@@ -4,6 +4,7 @@
 is first used, so that nobody waits for SciPy, matplotlib or scikit-learn without need.
 """
 
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -94,4 +95,7 @@ else:
         return value
 
     def __dir__() -> list[str]:
+        # help() and inspect.getmembers() fetch every name listed, so list it only if it loads.
+        with suppress(ImportError):
+            __getattr__("AgglomerativeClustering")
         return sorted({*globals(), *__all__, "distance"})
