@@ -35,7 +35,9 @@ def pytest_configure():
             capabilities[replacement] = capabilities[original]
     sklearn.cluster.AgglomerativeClustering = agglo.AgglomerativeClustering
     distance.pdist = pdist
-    agglo.patch_scipy()
+    # Not patch_scipy, which would leave some of the answers to SciPy.
+    for name in hierarchy.__all__:
+        setattr(hierarchy, name, getattr(agglo, name))
 
 
 def pytest_collection_modifyitems(items):

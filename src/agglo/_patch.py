@@ -14,10 +14,11 @@ _originals: dict[tuple[ModuleType, str], object] = {}
 class Patch:
     """What `patch_scipy` returns. Call `undo`, or use it in a ``with`` statement."""
 
-    def __init__(self, targets: set[tuple[ModuleType, str]]) -> None:
-        self._targets = targets
-        # Importing all first means that a failed import leaves SciPy as it was.
-        replacements = {target: getattr(agglo, target[1]) for target in targets}
+    def __init__(
+        self, replacements: dict[tuple[ModuleType, str], object], optimal_ordering: bool
+    ) -> None:
+        self._targets = set(replacements)
+        self._optimal_ordering = optimal_ordering
         with _lock:
             _active.append(self)
             for (module, name), replacement in replacements.items():
@@ -39,8 +40,17 @@ class Patch:
         self.undo()
 
 
-def patch_scipy(*, pdist: bool = False) -> Patch:
-    """Make ``scipy.cluster.hierarchy`` run agglo's functions, in the whole process.
+def wants_optimal_ordering() -> bool:
+    """Asked at each call, so that the choice also reaches names that were bound earlier."""
+    with _lock:
+        return any(patch._optimal_ordering for patch in _active)
+
+
+def patch_scipy(*, pdist: bool = False, optimal_ordering: bool = False) -> Patch:
+    """Make ``scipy.cluster.hierarchy`` run on agglo, in the whole process.
+
+    The functions keep SciPy's arguments and its usable answers, such as its ties at any size and
+    its leaf order.
 
     This reaches every library that looks them up when it calls them, as scikit-learn and seaborn
     do. A name bound earlier by ``from scipy.cluster.hierarchy import linkage`` stays SciPy's.
@@ -49,6 +59,9 @@ def patch_scipy(*, pdist: bool = False) -> Patch:
     ----------
     pdist : bool, default False
         Also replace ``scipy.spatial.distance.pdist``, which serves much besides clustering.
+    optimal_ordering : bool, default False
+        Where a leaf order is asked for, give agglo's. It is the true optimum and is found
+        sooner, but it often differs from SciPy's.
 
     Returns
     -------
@@ -61,13 +74,21 @@ def patch_scipy(*, pdist: bool = False) -> Patch:
     >>> import agglo
     >>> from scipy.cluster import hierarchy
     >>> with agglo.patch_scipy():
-    ...     hierarchy.linkage is agglo.linkage
-    True
+    ...     hierarchy.linkage([[0], [1], [5]], "average")
+    array([[0. , 1. , 1. , 2. ],
+           [2. , 3. , 4.5, 3. ]])
     """
     from scipy.cluster import hierarchy
     from scipy.spatial import distance
 
-    targets = {(hierarchy, name) for name in hierarchy.__all__ if hasattr(agglo, name)}
+    from . import _stand_ins
+
+    # Importing all first means that a failed import leaves SciPy as it was.
+    replacements: dict[tuple[ModuleType, str], object] = {
+        (hierarchy, name): getattr(_stand_ins, name, getattr(agglo, name))
+        for name in hierarchy.__all__
+        if hasattr(agglo, name)
+    }
     if pdist:
-        targets.add((distance, "pdist"))
-    return Patch(targets)
+        replacements[distance, "pdist"] = _stand_ins.pdist
+    return Patch(replacements, optimal_ordering)

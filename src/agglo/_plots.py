@@ -85,6 +85,14 @@ def draw_labels(
     axis.set_ticklabels(texts, size=size, parse_math=False, usetex=False, **style)
 
 
+def restore_mathtext(ax: "Axes", orientation: str) -> None:
+    """Have the labels typeset as matplotlib's settings say, as SciPy's are."""
+    from matplotlib import rcParams
+
+    for label in (ax.xaxis if orientation in ("top", "bottom") else ax.yaxis).get_ticklabels():
+        label.set(parse_math=rcParams["text.parse_math"], usetex=rcParams["text.usetex"])
+
+
 def draw_contractions(
     ax: "Axes",
     orientation: str,

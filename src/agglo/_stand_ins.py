@@ -1,0 +1,159 @@
+"""What `patch_scipy` installs where agglo's function would change a usable answer of SciPy's."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+# Bound on import, which comes before the first patch.
+from scipy.cluster.hierarchy import fcluster as scipy_fcluster
+from scipy.cluster.hierarchy import is_valid_linkage as scipy_is_valid_linkage
+from scipy.cluster.hierarchy import optimal_leaf_ordering as scipy_leaf_ordering
+from scipy.spatial.distance import pdist as scipy_pdist
+
+import agglo
+
+from ._arrays import Floats
+from ._metrics import MetricLike, named_metric
+from ._patch import wants_optimal_ordering
+from ._plan import GEOMETRIC
+from ._plots import axes_or_current, restore_mathtext
+from ._tree import read_tree, trees
+from ._types import Criterion, DataCriterion, Method
+
+_ACCEPT_NAN = ("chebyshev", "hamming", "jaccard")
+_DENDROGRAM = inspect.signature(agglo.dendrogram)
+
+
+def _needs_scipys_distances(X: ArrayLike, metric: MetricLike) -> bool:
+    """Whether X holds points that agglo might refuse or measure otherwise."""
+    if metric == "euclidean" or np.ndim(X) != 2:
+        return False
+    try:
+        name = named_metric(metric).name
+    except (TypeError, ValueError):
+        return True  # a function, whose rows SciPy casts in its own way, or a name that we lack
+    if name == "dice":  # SciPy's formula also takes degrees of membership
+        return not np.isin(X, (0, 1)).all()
+    if name in _ACCEPT_NAN:
+        points = np.asarray(X)
+        return points.dtype.kind in "fO" and not np.isfinite(points.astype(float, copy=False)).all()
+    return False
+
+
+def pdist(X: ArrayLike, metric: MetricLike = "euclidean", **kwargs: Any) -> NDArray[Any]:
+    extended = getattr(getattr(X, "dtype", None), "char", None) == "g"  # longdouble
+    measure: Callable[..., Any] = agglo.pdist
+    if extended or _needs_scipys_distances(X, metric):
+        measure = scipy_pdist
+    return measure(X, metric, **kwargs)
+
+
+def linkage(
+    y: ArrayLike,
+    method: Method = "single",
+    metric: MetricLike = "euclidean",
+    optimal_ordering: bool = False,
+) -> Floats:
+    if method not in GEOMETRIC and _needs_scipys_distances(y, metric):
+        y = scipy_pdist(np.asarray(y, float), metric)
+    if not optimal_ordering or wants_optimal_ordering():
+        return agglo.linkage(y, method, metric, optimal_ordering, ties="scipy")
+    return scipy_leaf_ordering(agglo.linkage(y, method, metric, ties="scipy"), y, metric)
+
+
+def _shortcut(method: Method) -> Callable[[ArrayLike], Floats]:
+    def shortcut(y: ArrayLike) -> Floats:
+        return linkage(y, method)
+
+    shortcut.__name__ = shortcut.__qualname__ = method  # so that it can be pickled
+    return shortcut
+
+
+single = _shortcut("single")
+complete = _shortcut("complete")
+average = _shortcut("average")
+weighted = _shortcut("weighted")
+centroid = _shortcut("centroid")
+median = _shortcut("median")
+ward = _shortcut("ward")
+
+
+def optimal_leaf_ordering(Z: ArrayLike, y: ArrayLike, metric: MetricLike = "euclidean") -> Floats:
+    if not wants_optimal_ordering():
+        return scipy_leaf_ordering(Z, y, metric)
+    if _needs_scipys_distances(y, metric):
+        y = scipy_pdist(np.asarray(y, float), metric)
+    return agglo.optimal_leaf_ordering(Z, y, metric)
+
+
+def fcluster(
+    Z: ArrayLike,
+    t: float,
+    criterion: Criterion = "inconsistent",
+    depth: int = 2,
+    R: ArrayLike | None = None,
+    monocrit: ArrayLike | None = None,
+) -> NDArray[np.int32]:
+    labels = agglo.fcluster(Z, t, criterion, depth, R, monocrit)  # SciPy checks less
+    if criterion == "maxclust_monocrit":  # its search may settle for fewer clusters
+        return scipy_fcluster(Z, t, criterion, depth, R, monocrit)
+    return labels
+
+
+def fclusterdata(
+    X: ArrayLike,
+    t: float,
+    criterion: DataCriterion = "inconsistent",
+    metric: MetricLike = "euclidean",
+    depth: int = 2,
+    method: Method = "single",
+    R: ArrayLike | None = None,
+) -> NDArray[np.int32]:
+    if _needs_scipys_distances(X, metric):
+        Z = linkage(scipy_pdist(np.asarray(X, float), metric), method)
+        return fcluster(Z, t, criterion, depth, R)
+    return agglo.fclusterdata(X, t, criterion, metric, depth, method, R, ties="scipy")
+
+
+def cut_tree(
+    Z: ArrayLike, n_clusters: ArrayLike | None = None, height: ArrayLike | None = None
+) -> NDArray[np.int64]:
+    tree = read_tree(Z, check_sizes=True)
+    if n_clusters is not None:
+        n_clusters = np.clip(np.ceil(n_clusters), 1, tree.n)
+    return agglo.cut_tree(Z if height is not None else _by_height(tree), n_clusters, height)
+
+
+def _by_height(tree: trees.Tree) -> Floats:
+    """Z in the order in which SciPy cuts it: lowest first, then deepest, then leftmost."""
+    n = tree.n
+    depths = [0] * (2 * n - 1)
+    for row, (left, right) in reversed(list(enumerate(tree.children.tolist()))):
+        depths[left] = depths[right] = depths[n + row] + 1
+    # Under an inversion SciPy would put a merge before its child, and miscount.
+    heights = trees.largest_below(tree, tree.heights)
+    order = np.lexsort((tree.starts()[n:], np.negative(depths[n:]), heights))
+    numbers = np.concatenate([np.arange(n), n + np.argsort(order)])
+    return np.column_stack([numbers.take(tree.children), heights, tree.sizes[n:]])[order]
+
+
+def cophenet(Z: ArrayLike, Y: ArrayLike | None = None) -> Any:
+    if Y is not None and not np.isfinite(np.asarray(Y, float)).all():
+        return np.float64(np.nan), agglo.cophenet(Z)
+    return agglo.cophenet(Z, Y)
+
+
+def dendrogram(*args: Any, **kwargs: Any) -> dict[str, Any]:
+    result = agglo.dendrogram(*args, **kwargs)
+    given = _DENDROGRAM.bind(*args, **kwargs).arguments
+    if not given.get("no_plot"):
+        ax = axes_or_current(given.get("ax"), "dendrogram")
+        restore_mathtext(ax, given.get("orientation", "top"))
+    return result
+
+
+# agglo's also refuses made-up sizes, which would stop a library that checks a tree to draw it.
+is_valid_linkage = scipy_is_valid_linkage
