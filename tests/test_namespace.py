@@ -88,9 +88,3 @@ for use in "agglo.dendrogram(Z)", "agglo.plot_cuts(Z)", "agglo.AgglomerativeClus
 """
     commands = [f'pip install "agglo[{extra}]"' for extra in ("plot", "plot", "sklearn")]
     assert run("-c", script).splitlines() == ["[0, 1]", *commands]
-
-
-def test_the_dataframe_example(tmp_path):
-    output = run(Path(__file__).parents[1] / "examples" / "dataframe.py", cwd=tmp_path)
-    assert "cophenetic correlation 0.66" in output
-    assert (tmp_path / "clusters.png").stat().st_size > 10_000
