@@ -51,12 +51,13 @@ def cophenet(Z: ArrayLike, Y: ArrayLike | None = None, *, workers: int | None = 
     if Y is not None and np.shape(Y) != (pairs,):
         raise ValueError(
             f"`Y` must hold the {pairs} condensed distances between Z's {tree.n} leaves, but has "
-            f"shape {np.shape(Y)}. cophenetic_correlation also takes points."
+            f"shape {np.shape(Y)}. cophenetic_correlation also takes points, or a square matrix "
+            'of distances with metric="precomputed".'
         )
     require_memory(
         8 * pairs,
         f"The cophenetic matrix of {tree.n:,} leaves",
-        "cophenetic_correlation does without it.",
+        "For the correlation alone, cophenetic_correlation does without it.",
     )
     correlation = None if Y is None else np.float64(cophenetic_correlation(Z, Y, workers=workers))
     with trees.Job(thread_count(workers, 2 * pairs)) as job:

@@ -7,12 +7,11 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._arrays import as_array
 from ._resources import Progress, require_memory
 from ._statistics import inconsistency, read_inconsistency
 from ._tree import read_floats, read_tree, require_same_leaves, trees
 from ._types import Criterion, DataCriterion, Method, Ties
-
-_CRITERIA = get_args(Criterion)
 
 
 def fcluster(
@@ -61,7 +60,7 @@ def fcluster(
     [1, 1, 2, 2]
     """
     tree = read_tree(Z)
-    t = _read_threshold(t, criterion)
+    t = _read_threshold(t, criterion, get_args(Criterion))
     if criterion == "inconsistent":
         R = inconsistency(tree, depth) if R is None else read_inconsistency(tree, R)
         scores = trees.largest_below(tree, R[:, 3])
@@ -78,10 +77,10 @@ def fcluster(
     return trees.label_depth_first(tree, scores <= t)
 
 
-def _read_threshold(t: float, criterion: str) -> float:
-    if criterion not in _CRITERIA:
+def _read_threshold(t: float, criterion: str, criteria: tuple[str, ...]) -> float:
+    if criterion not in criteria:
         raise ValueError(
-            f"Invalid cluster formation criterion: {criterion!r}. Choose from {_CRITERIA}."
+            f"Invalid cluster formation criterion: {criterion!r}. Choose from {criteria}."
         )
     if math.isnan(t := float(t)):
         raise ValueError("The threshold `t` is NaN.")
@@ -121,7 +120,7 @@ def fclusterdata(
     X : array_like of shape (n, d)
         The observations.
     t, criterion, depth, R
-        As for `fcluster`.
+        As for `fcluster`, without the two criteria that need `monocrit`.
     metric, method, ties, workers, progress
         As for `linkage`; but here, as in SciPy, every method takes every metric.
 
@@ -134,9 +133,9 @@ def fclusterdata(
     from ._pdist import pdist
     from ._plan import GEOMETRIC
 
-    if np.ndim(X) != 2:
-        raise TypeError(f"`X` must be an n by m array of observations, not of shape {np.shape(X)}.")
-    _read_threshold(t, criterion)  # before the long part
+    if len(shape := as_array(X, "X").shape) != 2:
+        raise TypeError(f"`X` must be an n by m array of observations, not of shape {shape}.")
+    _read_threshold(t, criterion, get_args(DataCriterion))  # before the long part
     if method in GEOMETRIC and metric not in ("euclidean", "precomputed"):
         X, metric = pdist(X, metric, workers=workers, progress=progress), "euclidean"
     Z = linkage(X, method, metric, ties=ties, workers=workers, progress=progress)
