@@ -222,3 +222,13 @@ def test_seaborn(calls, monkeypatch):
     rows, columns = agglo.linkage(frame, "average"), agglo.linkage(frame.T, "average")
     result = seaborn.clustermap(frame, row_linkage=rows, col_linkage=columns)
     pd.testing.assert_frame_equal(result.data2d, expected.data2d)
+
+
+def test_agglos_own_keywords_pass_through():
+    X = points(0, 40, tied=True)
+    expected = agglo.linkage(X, "ward", ties="canonical")
+    with agglo.patch_scipy():
+        np.testing.assert_array_equal(hierarchy.ward(X, ties="canonical", workers=1), expected)
+        square = distance.squareform(distance.pdist(X))
+        labels = hierarchy.fclusterdata(square, 3, "maxclust", "precomputed", workers=1)
+    np.testing.assert_array_equal(labels, agglo.fclusterdata(X, 3, "maxclust"))

@@ -29,7 +29,7 @@ _DENDROGRAM = inspect.signature(agglo.dendrogram)
 
 def _needs_scipys_distances(X: ArrayLike, metric: MetricLike) -> bool:
     """Whether X holds points that agglo might refuse or measure otherwise."""
-    if metric == "euclidean" or np.ndim(X) != 2:
+    if metric in ("euclidean", "precomputed") or np.ndim(X) != 2:
         return False
     try:
         name = named_metric(metric).name
@@ -56,17 +56,19 @@ def linkage(
     method: Method = "single",
     metric: MetricLike = "euclidean",
     optimal_ordering: bool = False,
+    **keywords: Any,
 ) -> Floats:
-    if method not in GEOMETRIC and _needs_scipys_distances(y, metric):
+    if method not in GEOMETRIC and not keywords and _needs_scipys_distances(y, metric):
         y = scipy_pdist(np.asarray(y, float), metric)
+    keywords.setdefault("ties", "scipy")
     if not optimal_ordering or wants_optimal_ordering():
-        return agglo.linkage(y, method, metric, optimal_ordering, ties="scipy")
-    return scipy_leaf_ordering(agglo.linkage(y, method, metric, ties="scipy"), y, metric)
+        return agglo.linkage(y, method, metric, optimal_ordering, **keywords)
+    return scipy_leaf_ordering(agglo.linkage(y, method, metric, **keywords), y, metric)
 
 
-def _shortcut(method: Method) -> Callable[[ArrayLike], Floats]:
-    def shortcut(y: ArrayLike) -> Floats:
-        return linkage(y, method)
+def _shortcut(method: Method) -> Callable[..., Floats]:
+    def shortcut(y: ArrayLike, **keywords: Any) -> Floats:
+        return linkage(y, method, **keywords)
 
     shortcut.__name__ = shortcut.__qualname__ = method  # so that it can be pickled
     return shortcut
@@ -111,11 +113,13 @@ def fclusterdata(
     depth: int = 2,
     method: Method = "single",
     R: ArrayLike | None = None,
+    **keywords: Any,
 ) -> NDArray[np.int32]:
+    keywords.setdefault("ties", "scipy")
     if _needs_scipys_distances(X, metric):
-        Z = linkage(scipy_pdist(np.asarray(X, float), metric), method)
+        Z = linkage(scipy_pdist(np.asarray(X, float), metric), method, **keywords)
         return fcluster(Z, t, criterion, depth, R)
-    return agglo.fclusterdata(X, t, criterion, metric, depth, method, R, ties="scipy")
+    return agglo.fclusterdata(X, t, criterion, metric, depth, method, R, **keywords)
 
 
 def cut_tree(
