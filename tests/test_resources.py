@@ -6,6 +6,7 @@ import sys
 import tracemalloc
 from contextlib import suppress
 from functools import partial
+from types import SimpleNamespace
 
 import fresh_process
 import numpy as np
@@ -54,22 +55,55 @@ def test_affinity_limits_the_default():
         os.sched_setaffinity(0, cores)
 
 
+@pytest.fixture(params=["v1", "v2"])
+def room_in(request, tmp_path, monkeypatch):
+    """The memory available in cgroup `own`, given the (limit, usage) of each mounted group."""
+    monkeypatch.setattr(_resources, "_CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(_resources, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=10**6))
+
+    def room_in(own, groups):
+        for path, (limit, usage) in groups.items():
+            if request.param == "v1":
+                lines = f"5:cpu,cpuacct:/other\n4:memory:{own}\n0::/other\n"
+                folder = tmp_path / "memory" / path
+                files = {
+                    "limit_in_bytes": limit or 2**63 - 4096,
+                    "usage_in_bytes": usage,
+                    "stat": "inactive_file 1\nactive_file 2\n"
+                    "total_inactive_file 60\ntotal_active_file 40",
+                }
+            else:
+                lines, folder = f"0::{own}\n", tmp_path / path
+                stat = "anon 600\ninactive_file 60\nactive_file 40"
+                files = {"max": limit or "max", "current": usage, "stat": stat}
+            folder.mkdir(parents=True, exist_ok=True)
+            for name, content in files.items():
+                (folder / f"memory.{name}").write_text(f"{content}\n")
+            if own:
+                (tmp_path / "own").write_text(lines)
+        return _resources.available_memory()
+
+    return room_in
+
+
 @pytest.mark.parametrize(
-    ("limit", "usage", "stat"),
+    ("own", "groups", "room"),
     [
-        ("memory.max", "memory.current", "memory.stat"),
-        ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "memory/memory.stat"),
+        pytest.param("/", {"": (1000, 700)}, 400, id="container"),
+        pytest.param(None, {"": (1000, 700)}, 400, id="no proc"),
+        pytest.param("/docker/1f", {"": (1000, 700)}, 400, id="host's path"),
+        pytest.param("/docker/1f/a", {"": (9000, 700), "a": (1000, 700)}, 400, id="inside that"),
+        pytest.param("/a/b", {"a": (9000, 700), "a/b": (1000, 700)}, 400, id="own group"),
+        pytest.param("/job/step/0", {"job": (1000, 700), "job/step/0": (None, 5)}, 400, id="slurm"),
+        pytest.param("/a/b", {"a": (9000, 8900), "a/b": (1000, 700)}, 200, id="full parent"),
+        pytest.param("/a", {"a": (None, 5), "a/b": (9, 5), "other": (9, 5)}, 10**6, id="others'"),
+        pytest.param("/a", {"a": (10**7, 700)}, 10**6, id="beyond the host"),
+        pytest.param("/a", {"a": (1000, 1200)}, 0, id="overdrawn"),
     ],
 )
-def test_a_containers_memory_limit_counts(limit, usage, stat, tmp_path, monkeypatch):
-    monkeypatch.setattr(_resources, "_CGROUP_ROOT", tmp_path)
-    (tmp_path / "memory").mkdir()
-    (tmp_path / usage).write_text("700\n")
-    (tmp_path / stat).write_text("anon 600\ninactive_file 60\nactive_file 40\n")
-    (tmp_path / limit).write_text("1000\n")
-    assert _resources.available_memory() == 400
-    (tmp_path / limit).write_text("max\n")
-    assert _resources.available_memory() > 10**6
+def test_the_least_room_in_the_enclosing_cgroups_counts(room_in, own, groups, room):
+    assert room_in(own, groups) == room
 
 
 def test_a_job_beyond_any_machine_names_the_bytes_and_the_alternatives():

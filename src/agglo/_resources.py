@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
 Progress = bool | Callable[[int, int], object]
@@ -18,6 +18,13 @@ _COST_FOR_THREADS = 1_500_000
 _UNCHECKED_BYTES = 32 << 20
 _SILENCE = nullcontext()
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+# By controller, which v2 leaves empty: the files of the limit and the usage, and the prefix of the
+# statistics that count the groups below, as the usage does.
+_CGROUP_FILES = {
+    "": ("memory.max", "memory.current", ""),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+}
 
 
 def thread_count(workers: int | None, cost: float) -> int:
@@ -49,18 +56,29 @@ def available_memory() -> int:
     """The bytes that can be allocated without swapping or being killed."""
     import psutil
 
-    available: int = psutil.virtual_memory().available
-    # psutil reports the host's memory, but a container dies at its own limit.
-    for limit, usage, stat in (
-        ("memory.max", "memory.current", "memory.stat"),
-        ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "memory/memory.stat"),
-    ):
-        with suppress(OSError, ValueError):  # no such cgroup, or a limit of "max"
-            room = int((_CGROUP_ROOT / limit).read_text()) - int((_CGROUP_ROOT / usage).read_text())
-            counts = dict(line.split() for line in (_CGROUP_ROOT / stat).read_text().splitlines())
-            cache = int(counts.get("inactive_file", 0)) + int(counts.get("active_file", 0))
-            available = min(available, room + cache)
-    return available
+    # psutil reports the host's memory, but a container or batch job dies at its own limit.
+    return min([int(psutil.virtual_memory().available), *_room_in_cgroups()])
+
+
+def _room_in_cgroups() -> Iterator[int]:
+    """The bytes left under each limit, from this process's own group up to the root."""
+    own = {}
+    with suppress(OSError):  # not Linux
+        for line in os.fsdecode(_OWN_CGROUPS.read_bytes()).splitlines():
+            _, controllers, path = line.split(":", 2)
+            own.update(dict.fromkeys(controllers.split(","), path))
+    for controller, (limit, usage, prefix) in _CGROUP_FILES.items():
+        mount, names = _CGROUP_ROOT / controller, PurePosixPath(own.get(controller, "/")).parts[1:]
+        # A container may see the host's path, but have only a lower part of the tree mounted.
+        while names and not os.path.isdir(mount.joinpath(*names)):
+            names = names[1:]
+        for depth in range(len(names) + 1):
+            group = mount.joinpath(*names[:depth])
+            with suppress(OSError, ValueError):  # no memory controller, or a limit of "max"
+                room = int((group / limit).read_text()) - int((group / usage).read_text())
+                counts = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
+                cache = (counts.get(f"{prefix}{kind}_file", 0) for kind in ("inactive", "active"))
+                yield max(0, room + sum(map(int, cache)))
 
 
 def require_memory(needed: int, task: str, advice: str = "") -> None:
