@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import sys
 import tracemalloc
 from contextlib import suppress
@@ -112,6 +113,34 @@ def test_a_job_beyond_any_machine_names_the_bytes_and_the_alternatives():
         agglo.linkage(X, "complete", "cityblock", ties="scipy")
     with pytest.raises(MemoryError, match="99,999,980,000,000 bytes"):
         agglo.pdist(X)
+
+
+@pytest.mark.parametrize("value", ["inf", "64e9", "35988000"])
+def test_a_wrong_refusal_is_overridden_as_its_message_says(value, monkeypatch):
+    monkeypatch.setattr(_resources, "available_memory", lambda: 1 << 20)
+    X = draw(gaussian, 3000, 2)
+    with pytest.raises(MemoryError, match="needs up to 35,988,000 bytes") as caught:
+        agglo.pdist(X)
+    name = re.search(r"set the environment variable (\w+) to that many bytes", str(caught.value))[1]
+    monkeypatch.setenv(name, value)
+    assert agglo.pdist(X).nbytes == 35_988_000
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "message"),
+    [
+        ("35987999", MemoryError, "only 35,987,999 bytes .* from .* AGGLO_AVAILABLE_MEMORY"),
+        ("0", MemoryError, "only 0 bytes"),
+        *[
+            (value, ValueError, f"AGGLO_AVAILABLE_MEMORY must be a number of bytes.* not '{value}'")
+            for value in ("64GB", "-1", "nan")
+        ],
+    ],
+)
+def test_a_low_or_bad_override_is_named(value, error, message, monkeypatch):
+    monkeypatch.setenv("AGGLO_AVAILABLE_MEMORY", value)
+    with pytest.raises(error, match=message):
+        agglo.pdist(draw(gaussian, 3000, 2))
 
 
 WIDE = np.broadcast_to(np.arange(1.0, 10**4), (1000, 9999))

@@ -16,6 +16,7 @@ _T = TypeVar("_T")
 _COST_FOR_THREADS = 1_500_000
 # Asking the system for its free memory takes longer than a job this small.
 _UNCHECKED_BYTES = 32 << 20
+_OVERRIDE = "AGGLO_AVAILABLE_MEMORY"
 _SILENCE = nullcontext()
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
@@ -83,11 +84,39 @@ def _room_in_cgroups() -> Iterator[int]:
 
 def require_memory(needed: int, task: str, advice: str = "") -> None:
     """Raise MemoryError now, rather than be killed halfway through `task`."""
-    if needed > _UNCHECKED_BYTES and needed > (available := available_memory()):
-        raise MemoryError(
-            f"{task} needs up to {needed:,} bytes ({needed / 2**30:.1f} GiB), but only "
-            f"{available:,} ({available / 2**30:.1f} GiB) are available. {advice}".rstrip()
-        )
+    if needed <= _UNCHECKED_BYTES:
+        return
+    stated = _stated_memory()
+    available = available_memory() if stated is None else stated
+    if needed <= available:
+        return
+    override = (
+        f"If more can be used, as with swap, set the environment variable {_OVERRIDE} to that "
+        "many bytes, or to inf."
+        if stated is None
+        else f"That figure is from the environment variable {_OVERRIDE}."
+    )
+    shortage = (
+        f"{task} needs up to {in_bytes(needed)}, but only {in_bytes(available)} are available."
+    )
+    raise MemoryError(" ".join(filter(None, [shortage, advice, override])))
+
+
+def _stated_memory() -> float | None:
+    """The user's figure, for systems that can give more than they report: swap, ZFS, macOS."""
+    if not (text := os.environ.get(_OVERRIDE)):
+        return None
+    with suppress(ValueError):
+        if (stated := float(text)) >= 0:
+            return stated
+    raise ValueError(
+        f"The environment variable {_OVERRIDE} must be a number of bytes, such as 64e9, or inf, "
+        f"not {text!r}."
+    )
+
+
+def in_bytes(count: float) -> str:
+    return f"{int(count):,} bytes ({count / 2**30:.1f} GiB)"
 
 
 def reporting(progress: Progress, total: int, unit: str) -> AbstractContextManager[Report | None]:
