@@ -1,23 +1,27 @@
-"""What a Dask worker holds and runs for `agglo.distributed`."""
+"""What the Dask workers and scheduler hold and run for `agglo.distributed`."""
 
 from collections.abc import Sequence
 from threading import Lock
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
+import dask.config
 import numpy as np
-from distributed import get_worker
+from distributed import Scheduler, SchedulerPlugin, Worker, get_worker
+from distributed.scheduler import WorkerState
+from distributed.spill import SpillBuffer
 from numpy.typing import NDArray
 
 import agglo
 
 from ._arrays import Floats
 from ._metrics import Prepared
-from ._resources import require_memory
+from ._resources import in_bytes, require_memory
 from ._simd import kernels
 from ._ties import cosine_error
 
 Links = NDArray[np.void]
+BACKLOG = "agglo-backlog"  # how the keys of the tasks that stand for a call's work begin
 
 
 class Recipe(NamedTuple):
@@ -37,17 +41,14 @@ class Replica:
     """
 
     def __init__(self, recipe: Recipe, blocks: Sequence[NDArray[Any]]) -> None:
-        self.shape = n, features = sum(map(len, blocks)), blocks[0].shape[1]
         self.recipe, self.rounds = recipe, 0
-        require_memory(self.__sizeof__(), f"A worker's copy of {n:,} x {features:,} points")
         self.points = np.concatenate(blocks, dtype=np.float64)
         self.kernel: kernels.Replica | None = None
         self.lock = Lock()
 
     def __sizeof__(self) -> int:
-        """For Dask's accounts: float64 points, float32 means, and the offsets of unions."""
-        n, features = self.shape
-        return n * (400 + features * (12 if self.recipe.method == "single" else 16))
+        """For Dask's accounts."""
+        return replica_bytes(self.points, self.recipe.method)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return replica_of, (self.recipe, [self.points])
@@ -76,12 +77,18 @@ class Replica:
             return found
 
 
+def replica_bytes(points: Floats, method: str) -> int:
+    """Float64 points, float32 means, the offsets of unions, and candidate lists."""
+    n, features = points.shape
+    return int(n * (400 + features * (12 if method == "single" else 16)))
+
+
 _replicas: WeakValueDictionary[str, Replica] = WeakValueDictionary()
 _replicas_lock = Lock()
 
 
 def replica_of(recipe: Recipe, blocks: Sequence[NDArray[Any]]) -> Replica:
-    """This process's replica: a worker that takes over another's task needs no second one."""
+    """This process's replica: one that Dask moves here from a retiring worker is not a second."""
     with _replicas_lock:
         replica = _replicas.get(recipe.run)
         if replica is None:
@@ -90,10 +97,53 @@ def replica_of(recipe: Recipe, blocks: Sequence[NDArray[Any]]) -> Replica:
 
 
 def search(version: str, replica: Replica, *arguments: Any) -> Links | None:
-    """The task. Dask may retry it on a worker that the client has not seen yet."""
+    """The task. Its worker may be a new one, at an address that the client has checked already."""
     worker = get_worker()
     require_version(version, {worker.address: (worker.name, agglo.__version__)})
     return replica.search(worker.state.nthreads, *arguments)
+
+
+def require_room(needed: int, dask_worker: Worker) -> None:
+    """Raise MemoryError if Dask would spill, pause or kill this worker, or the system kill it.
+
+    Spilling counts, since a spilled replica is made again for every task, at times beside the old
+    one, which ends in the other two.
+    """
+    task = f"Worker {dask_worker.name!r} at {dask_worker.address}"
+    manager = dask_worker.memory_manager
+    if manager.memory_limit:
+        share = min(
+            manager.memory_target_fraction or 1,
+            manager.memory_spill_fraction or 1,
+            manager.memory_pause_fraction or 1,
+            dask.config.get("distributed.worker.memory.terminate") or 1,
+        )
+        spillable = manager.data.fast.total_weight if isinstance(manager.data, SpillBuffer) else 0
+        used = max(0, dask_worker.monitor.get_process_memory() - spillable)
+        if used + needed > share * manager.memory_limit:
+            advised = 1.2 * (used + needed) / share  # with a margin, since the use varies
+            raise MemoryError(
+                f"{task} needs {in_bytes(needed)} beside the {in_bytes(used)} that it uses, but "
+                f"may fill only {share:.0%} of its memory_limit of {in_bytes(manager.memory_limit)}"
+                f". Give it a memory_limit of {in_bytes(advised)}."
+            )
+    require_memory(needed, task)
+
+
+class KeepWorkers(SchedulerPlugin):
+    """Stops an adaptive cluster from retiring the workers that are idle between two searches.
+
+    It acts only while there is a backlog, which Dask drops with its client, so a client that dies
+    leaves no workers held.
+    """
+
+    name, idempotent = "agglo-keep-workers", True
+
+    def valid_workers_downscaling(
+        self, scheduler: Scheduler, workers: list[WorkerState]
+    ) -> list[WorkerState]:
+        in_call = any(str(task.key).startswith(BACKLOG) for task in scheduler.unrunnable)
+        return [] if in_call else workers
 
 
 def require_version(wanted: str, workers: dict[str, tuple[object, str | None]]) -> None:
