@@ -16,6 +16,7 @@ CHOICES = [
     ("linkage(Z, ties={!r})", "scipy", "spicy"),
     ("ward(Z, ties={!r})", "scipy", "spicy"),
     ("audit(Z, Z, {!r})", "ward", "wrad"),
+    ("distributed.linkage(Z, {!r})", "ward", "wrad"),
     ("fcluster(Z, 2, {!r})", "maxclust", "maxclusters"),
     ("fclusterdata(Z, 2, {!r})", "maxclust", "maxclusters"),
     ("fclusterdata(Z, 2, {!r})", "distance", "monocrit"),

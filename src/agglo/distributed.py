@@ -13,7 +13,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property, partial
-from typing import Any, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast
 from uuid import uuid4
 
 import numpy as np
@@ -25,6 +25,7 @@ from ._arrays import Floats, Slots, as_array, as_floats
 from ._cluster import cluster
 from ._extras import needs_extra
 from ._inputs import read_input
+from ._labels import Labels
 from ._metrics import METRICS, Prepared, named_metric
 from ._plan import Request
 from ._resources import Progress, in_bytes, reporting, require_memory, stack_level, thread_count
@@ -75,7 +76,7 @@ _Answers = Iterator[tuple[float, Links]]
 
 def linkage(
     X: ArrayLike,
-    method: str,
+    method: Literal["ward", "single", "average", "weighted"],
     metric: str = "euclidean",
     *,
     client: Client | None = None,
@@ -128,7 +129,7 @@ def linkage(
     _check_covered(method, metric)
     with _connected(client) as client, closing(_Searches(client, method)) as searches:
         _check_versions(client, list(client.nthreads()))
-        points = read_input(_fetch(X, client), metric, {})
+        points = read_input(_fetch(X, client), metric, {}, labels=Labels(X))
         # Not the default, since starting Dask workers sets OMP_NUM_THREADS=1 in this process too.
         threads = thread_count(cpu_count(), points.cost)
         remote = partial(searches.open, threads)
@@ -189,7 +190,7 @@ def _fetch(X: ArrayLike, client: Client) -> Floats:
                 future.release()
         width = array.numblocks[1]
         array = np.block([blocks[k : k + width] for k in range(0, len(blocks), width)])
-    return as_floats(array, "X")
+    return as_floats(array, "X", Labels(X))
 
 
 class _Task(NamedTuple):
