@@ -200,6 +200,7 @@ def with_entry(frame, where, value):
             r"\(index 'w'\) and 3 \(index 'z'\)",
         ),
         (with_entry(SQUARE, ("z", "x"), np.nan), "precomputed", r"\(index 'z', column 'x'\)"),
+        (pd.Series([None, [1, 2], [3, 4]]), "euclidean", r"row 0 \(index 0\) has shape \(\)"),
         (pd.Series([[1, 2], [3]], index=[70, 80]), "euclidean", r"row 1 \(index 80\) has shape"),
     ],
 )

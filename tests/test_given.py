@@ -4,6 +4,7 @@ from functools import partial
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from sample_points import GEOMETRIC, METHODS, draw, gaussian, integers
 from scipy.cluster import hierarchy
@@ -116,7 +117,8 @@ def test_one_triangle_is_enough(method, ties):
 
 def test_the_heights_of_a_lower_triangle():
     matrix = np.tril(squareform([0.1, 0.5, 0.9, 0.6, 0.8, 0.3]))
-    assert linkage(matrix, "average", "precomputed")[:, 2] == pytest.approx([0.1, 0.3, 0.7])
+    for y in matrix, pd.DataFrame(matrix, dtype="Float64").replace(0, pd.NA):
+        assert linkage(y, "average", "precomputed")[:, 2] == pytest.approx([0.1, 0.3, 0.7])
 
 
 @both_rules

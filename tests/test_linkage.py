@@ -194,6 +194,8 @@ def mismatches(u, v):
         ([[0, 1], [np.inf, 1], [np.inf, 5]], mismatches, [1, 1.5]),
         ([["a", "01"], ["a", "1"], ["b", "2"]], mismatches, [1, 2]),
         ([["a", None], ["a", 1], [("b",), 2]], mismatches, [1, 2]),
+        ([[0, 1], [None, 2], [5, 5]], mean_gap, [1, 3.75]),
+        ([[2**60], [2**60 + 1], [2**60 + 7]], lambda u, v: np.bitwise_count(u ^ v)[0], [1, 2.5]),
         ([[0], [1j], [3j]], lambda u, v: abs(u - v)[0], [1, 2.5]),
     ],
 )

@@ -232,3 +232,13 @@ def test_agglos_own_keywords_pass_through():
         square = distance.squareform(distance.pdist(X))
         labels = hierarchy.fclusterdata(square, 3, "maxclust", "precomputed", workers=1)
     np.testing.assert_array_equal(labels, agglo.fclusterdata(X, 3, "maxclust"))
+
+
+def test_scipys_leaf_order_follows_the_metric():
+    X = points(0, 40, tied=False)
+    y = distance.pdist(X, "cityblock")
+    expected = hierarchy.linkage(y, "average", optimal_ordering=True)
+    with agglo.patch_scipy():
+        by_p = hierarchy.linkage(X, "average", "minkowski", True, p=1)
+        given = hierarchy.linkage(distance.squareform(y), "average", "precomputed", True)
+    np.testing.assert_array_equal([by_p, given], [expected, expected])

@@ -8,7 +8,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 from tree_checks import SCIPY_IS_THE_REFERENCE, assert_same_bits, assert_same_tree, forced
 
-from agglo import ClusterWarning, linkage
+from agglo import ClusterWarning, fclusterdata, linkage
 
 pytestmark = pytest.mark.filterwarnings("error")
 both_rules = pytest.mark.parametrize("ties", ["scipy", "canonical"])
@@ -203,3 +203,10 @@ def test_weights_that_leave_a_row_no_length(n, d, weight):
     points[0] = np.eye(d)[-1]
     with pytest.raises(ValueError, match=r"squares of row 0.*nearer to 1"):
         linkage(points, "average", "cosine", w=[*np.ones(d - 1), weight], workers=2)
+
+
+def test_fclusterdata_under_ward_and_cosine():
+    x = draw(gaussian, 100, 9)
+    assert fclusterdata(np.r_[x, x], 0, "distance", "cosine", method="ward").max() == 100
+    with pytest.raises(ValueError, match="row 3 has nan"):
+        fclusterdata(with_rows(3, np.nan), 0, "distance", "cosine", method="ward")

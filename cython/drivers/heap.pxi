@@ -111,7 +111,7 @@ cdef class Heap:
         for x in range(self.size // 2 - 1, -1, -1):
             self.sift_down(x, self.items[x], sloppy)
             self.space.job.tick(20)
-        while self.size and self.items[0].key < ceiling:
+        while self.size and not self.items[0].key >= ceiling:
             if self.space.looks_ahead:
                 self.announce()
             x, height = self.items[0].index, self.items[0].key

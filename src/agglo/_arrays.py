@@ -22,7 +22,7 @@ def as_array(
 ) -> NDArray[Any]:
     """`data` as a plain array of any dtype, refusing what a conversion would silently lose."""
     array = data if type(data) is np.ndarray else _converted(data, name, distances)
-    if array.dtype == object and array.ndim == 1 and len(array) and np.ndim(array[0]) == 1:
+    if array.dtype == object and array.ndim == 1 and _holds_vectors(array):
         array = _stacked(array, name, Labels(data))
     if array.dtype.names and not (any_values and array.ndim == 2):
         raise TypeError(
@@ -34,14 +34,18 @@ def as_array(
     return array
 
 
+def _holds_vectors(cells: NDArray[Any]) -> bool:
+    return any(issubclass(kind, np.ndarray | list | tuple) for kind in set(map(type, cells)))
+
+
 def _stacked(cells: NDArray[Any], name: str, labels: Labels) -> NDArray[Any]:
     """A column with a vector in each cell."""
-    shape = np.shape(cells[0])
+    shape = next(filter(None, map(np.shape, cells)), ())
     for row, cell in enumerate(cells):
         if np.shape(cell) != shape:
             raise ValueError(
-                f"The vectors in `{name}` must be equally long, but row 0 has shape {shape} and "
-                f"row {labels.row(row)} has shape {np.shape(cell)}. Mend or drop that row."
+                f"The vectors in `{name}` must all have the first one's shape, {shape}, but row "
+                f"{labels.row(row)} has shape {np.shape(cell)}. Mend or drop that row."
             )
     return _converted(list(cells), name, False)
 
@@ -67,7 +71,9 @@ def sparse_advice(data: Any, name: str, distances: bool) -> str:
 
 def _converted(data: Any, name: str, distances: bool) -> NDArray[Any]:
     if is_frame(data):
-        return np.asarray(data.to_numpy())  # np.asarray(data) takes 20 times as long
+        array = np.asarray(data.to_numpy())  # np.asarray(data) takes 20 times as long
+        gaps_allowed = distances and array.dtype == object  # pd.NA may fill a triangle
+        return np.where(data.isna(), np.nan, array) if gaps_allowed else array
     if is_sparse(data):
         raise ValueError(sparse_advice(data, name, distances))
     masked = sys.modules.get("numpy.ma")

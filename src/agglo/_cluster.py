@@ -29,9 +29,15 @@ def cluster(source: Source, request: Request) -> Floats:
             source.refuse_negative(request.method)
         return Z
     points = source.in_safe_range()
-    Z = _cluster_points(points, request)
-    if not callable(points.metric) and points.metric.name in ("cosine", "correlation"):
-        kernels.level_duplicates(Z, points.X)
+    return with_equal_rows_at_0(_cluster_points(points, request), points)
+
+
+def with_equal_rows_at_0(Z: Floats, source: Source) -> Floats:
+    if isinstance(source, Points) and getattr(source.metric, "name", "") in (
+        "cosine",
+        "correlation",
+    ):
+        kernels.level_duplicates(Z, source.X)
     return Z
 
 

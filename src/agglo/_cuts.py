@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import as_array
+from ._inputs import read_array
 from ._resources import Progress, require_memory
 from ._statistics import inconsistency, read_inconsistency
 from ._tree import read_floats, read_tree, require_same_leaves, trees
@@ -129,16 +129,12 @@ def fclusterdata(
     ndarray of int32, shape (n,)
         The cluster of each observation, counted from 1.
     """
-    from ._linkage import linkage
-    from ._pdist import pdist
-    from ._plan import GEOMETRIC
+    from ._linkage import linkage_by_any_metric
 
-    if len(shape := as_array(X, "X").shape) != 2:
+    if len(shape := read_array(X, metric, "X").shape) != 2:
         raise TypeError(f"`X` must be an n by m array of observations, not of shape {shape}.")
     _read_threshold(t, criterion, get_args(DataCriterion))  # before the long part
-    if method in GEOMETRIC and metric not in ("euclidean", "precomputed"):
-        X, metric = pdist(X, metric, workers=workers, progress=progress), "euclidean"
-    Z = linkage(X, method, metric, ties=ties, workers=workers, progress=progress)
+    Z = linkage_by_any_metric(X, method, metric, ties=ties, workers=workers, progress=progress)
     return fcluster(Z, t, criterion, depth, R)
 
 

@@ -17,6 +17,7 @@ from ._labels import UNLABELLED, Labels, is_frame
 from ._linkage import euclidean_advice
 from ._metrics import SCIKIT_LEARNS_METRICS
 from ._plan import GEOMETRIC, Request, is_canonical
+from ._points import require_finite
 from ._resources import thread_count, usable_cores
 from ._simd import kernels
 from ._tree import trees
@@ -160,9 +161,10 @@ class AgglomerativeClustering(Original):
             raise TypeError(sparse_advice(X, "X", distances=True))
         if len(getattr(X, "shape", ())) == 1 and (stacked := as_array(X, "X")).ndim == 2:
             X = stacked
-        array = X.to_numpy() if is_frame(X) and not callable(self.metric) else X
-        if is_frame(X) and array is not X and array.dtype == object:
-            array = as_floats(array, "X", Labels(X))
+        array = X
+        if is_frame(X) and not callable(self.metric):
+            array = as_array(X, "X", distances=self.metric == "precomputed")
+            array = as_floats(array, "X", Labels(X)) if array.dtype == object else array
         if _is_plain(array):
             validate_data(self, X, skip_check_array=True)
         else:
@@ -216,6 +218,8 @@ class AgglomerativeClustering(Original):
             )
         if self.metric == "precomputed":
             X = _both_triangles(_read_matrix(X, len(X), labels, self._workers()))
+        else:
+            require_finite(as_floats(X, "X"), labels)
         parameters = {name: getattr(self, name) for name in Original().get_params()}
         fitted = Original(**parameters | {"compute_distances": True}).fit(X)
         for name in _FITTED:
@@ -265,6 +269,7 @@ def _build_tree(
     """Z, and its children in scikit-learn's order."""
     own_prim = method == "single" and isinstance(metric, str) and metric in _PRIM_METRICS
     if metric == "haversine":  # the one name that scikit-learn has and SciPy lacks
+        require_finite(as_floats(X, "X"), labels)
         metric = DistanceMetric.get_metric(metric).pairwise
     source: Source
     if metric == "precomputed":

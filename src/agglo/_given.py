@@ -135,9 +135,9 @@ def read_square(array: NDArray[Any], labels: Labels, workers: int | None) -> Giv
             "`np.triu(y)` or `np.tril(y)`; for the mean of both, `(y + y.T) / 2`."
         )
     diagonal = np.fmax(np.abs(matrix.diagonal()), 0)  # NaN becomes 0
-    if diagonal[i := int(diagonal.argmax())] > max(
-        absolute_noise(largest, noise), _DIAGONAL_NOISE * largest
-    ):
+    if diagonal[i := int(diagonal.argmax())] and not largest:
+        largest = given.largest()
+    if diagonal[i] > max(absolute_noise(largest, noise), _DIAGONAL_NOISE * largest):
         raise ValueError(
             f"The precomputed matrix must have a zero diagonal, but {labels.entry('y', i, i)} is "
             f"{matrix[i, i]}. {_advice_on_the_diagonal(given)}"
@@ -193,13 +193,13 @@ def _holds_similarities(matrix: NDArray[Any]) -> bool:
 def _examine(
     given: GivenDistances, noise: float, workers: int | None
 ) -> tuple[GivenDistances, float, tuple[int, int] | None]:
-    """The matrix with its layout, its largest distance, and where its triangles disagree."""
+    """The matrix with its layout, its largest distance if seen, and an asymmetric entry."""
     matrix = given.values
     for filler in np.nan, 0:
         for layout, other in ("upper", matrix.T), ("lower", matrix):
             if _is_empty_above(other, filler):
                 given = replace(given, layout=layout)  # type: ignore[arg-type]
-                return given, given.largest(), None
+                return given, 0.0, None
     with kernels.Job(thread_count(workers, given.cost)) as job:
         strips = kernels.asymmetry(job, matrix, noise)
     worst = max(strips, key=lambda strip: strip["excess"])

@@ -2,13 +2,16 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import as_array
+from ._arrays import Floats, as_array
 from ._given import GivenDistances, read_condensed, read_square
 from ._labels import Labels
 from ._metrics import Metric, MetricLike, refuse_keywords
 from ._points import Points, read_points
+from ._resources import require_memory
+from ._simd import kernels
 
 Source = GivenDistances | Points
 
@@ -20,8 +23,8 @@ def is_precomputed(metric: object) -> bool:
     return isinstance(metric, str) and metric.lower() == "precomputed"
 
 
-def read_array(y: ArrayLike, metric: object) -> NDArray[Any]:
-    return as_array(y, "y", distances=is_precomputed(metric), any_values=callable(metric))
+def read_array(y: ArrayLike, metric: object, name: str = "y") -> NDArray[Any]:
+    return as_array(y, name, distances=is_precomputed(metric), any_values=callable(metric))
 
 
 def read_input(
@@ -63,3 +66,13 @@ def read_input(
         "A flat `y` must hold condensed distances. To have the function compare its entries, "
         "make each a row: `np.reshape(np.asarray(y), (-1, 1))`."
     )
+
+
+def condensed(source: Source, job: kernels.Job) -> Floats:
+    """All the distances."""
+    pairs = source.n * (source.n - 1) // 2
+    require_memory(8 * pairs, f"Holding all distances between {source.n:,} points")
+    distances, out = source.open(job), np.empty(pairs)
+    distances.checked = False
+    kernels.condense(distances, out)
+    return out

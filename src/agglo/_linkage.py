@@ -7,8 +7,8 @@ from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from ._arrays import Floats
-from ._cluster import cluster
-from ._inputs import Source, read_array, read_input
+from ._cluster import cluster, with_equal_rows_at_0
+from ._inputs import Source, condensed, read_array, read_input
 from ._labels import Labels
 from ._metrics import Metric, MetricLike
 from ._plan import GEOMETRIC, Request, is_canonical
@@ -88,7 +88,11 @@ def linkage(
     try:
         return _linkage(
             read_input(y, metric, metric_kwargs, workers, Labels(table)),
-            *(method, optimal_ordering, ties, workers, progress),
+            method,
+            optimal_ordering,
+            ties,
+            workers,
+            progress,
         )
     except KeyboardInterrupt as error:
         clear_frames(error.__traceback__)  # a notebook would keep our copies of the points
@@ -117,6 +121,16 @@ def _linkage(
 
         Z = order_leaves(Z, source, workers=workers, progress=False)
     return Z
+
+
+def linkage_by_any_metric(
+    X: ArrayLike, method: Method, metric: MetricLike, **keywords: Any
+) -> Floats:
+    if method not in GEOMETRIC or metric in ("euclidean", "precomputed"):
+        return linkage(X, method, metric, **keywords)
+    points = read_input(X, metric, {})
+    with kernels.Job(thread_count(keywords["workers"], points.cost)) as job:
+        return with_equal_rows_at_0(linkage(condensed(points, job), method, **keywords), points)
 
 
 def check_method(method: str) -> None:

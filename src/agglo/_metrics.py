@@ -273,13 +273,16 @@ def named_metric(name: object) -> Metric:
 
 
 def rows_for_a_function(array: NDArray[Any], labels: Labels) -> NDArray[Any]:
-    """Numbers become float64, as in SciPy's `linkage`. Anything else stays as it is."""
-    if array.dtype.kind in "fiubmM" or (
-        array.dtype == object
-        and all(issubclass(kind, Real | Decimal | np.bool_) for kind in set(map(type, array.flat)))
-    ):
-        return as_floats(array, "y", labels, copy=True)
-    return array.copy()
+    """Numbers become float64, as in SciPy's `linkage`, unless that would round integers such as
+    hashes. Anything else stays as it is."""
+    if array.dtype == object:
+        kinds = set(map(type, array.flat))
+        numeric = all(issubclass(kind, Real | Decimal | np.bool_ | None) for kind in kinds)
+    elif array.dtype.kind in "iu":
+        numeric = int(array.min(initial=0)) >= -(2**53) and int(array.max(initial=0)) <= 2**53
+    else:
+        numeric = array.dtype.kind in "fbmM"
+    return as_floats(array, "y", labels, copy=True) if numeric else array.copy()
 
 
 def open_callable(

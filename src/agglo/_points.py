@@ -96,7 +96,9 @@ class Points:
         if self.prepared.formula == "cosine" and self.X.size:
             low, high = _row_ranges(self.prepared.points)
             sizes = np.maximum(high, -low)
-            if (faulty := ~((sizes > 2.0**-500) & (sizes < 2.0**500))).any():
+            if (
+                faulty := ~((sizes > 2.0**-511) & (sizes < 2.0**511 / math.sqrt(self.X.shape[1])))
+            ).any():
                 raise ValueError(
                     f"With these weights, the squares of row {self.labels.row(faulty.argmax())} "
                     f"are beyond the finite values of float64, so its {self.metric.name} distances "
@@ -145,15 +147,8 @@ def read_points(
         return Points(X, metric, kwargs, 1.0, labels)
     spec = named_metric(metric)
     X = spec.numbers(array, "y", labels, copy=True)
-    extent = kernels.extent(X) if X.dtype.kind == "f" else None
+    extent = require_finite(X, labels) if X.dtype.kind == "f" else None
     largest = extent["largest"] if extent else 1.0
-    if not math.isfinite(largest):
-        row, column = first_non_finite(X)
-        raise ValueError(
-            "The observations must contain only finite values, no NaN or inf, but row "
-            f"{labels.row(row)} has {X[row, column]} in column {labels.column(column)}. Impute the "
-            "value, or drop the row."
-        )
     if X.shape[0] == X.shape[1]:
         _warn_if_distances(X)
     if kwargs:
@@ -163,6 +158,19 @@ def read_points(
         X = times_power_of_two(X, exponents)
         largest = largest_magnitude(X)
     return Points(X, spec, kwargs, largest, labels)
+
+
+def require_finite(X: Floats, labels: Labels) -> Any:
+    """Returns the extent of X."""
+    extent = kernels.extent(X)
+    if not math.isfinite(extent["largest"]):
+        row, column = first_non_finite(X)
+        raise ValueError(
+            "The observations must contain only finite values, no NaN or inf, but row "
+            f"{labels.row(row)} has {X[row, column]} in column {labels.column(column)}. Impute the "
+            "value, or drop the row."
+        )
+    return extent
 
 
 def _warn_if_distances(X: NDArray[Any]) -> None:

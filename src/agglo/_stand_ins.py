@@ -16,10 +16,12 @@ from scipy.spatial.distance import pdist as scipy_pdist
 import agglo
 
 from ._arrays import Floats
+from ._inputs import condensed, read_input
 from ._metrics import MetricLike, named_metric
 from ._patch import wants_optimal_ordering
 from ._plan import GEOMETRIC
 from ._plots import axes_or_current, restore_mathtext
+from ._simd import kernels
 from ._tree import read_tree, trees
 from ._types import Criterion, DataCriterion, Method
 
@@ -51,6 +53,10 @@ def pdist(X: ArrayLike, metric: MetricLike = "euclidean", **kwargs: Any) -> NDAr
     return measure(X, metric, **kwargs)
 
 
+def _as_scipy_measures(y: ArrayLike, metric: MetricLike) -> ArrayLike:
+    return scipy_pdist(np.asarray(y, float), metric) if _needs_scipys_distances(y, metric) else y
+
+
 def linkage(
     y: ArrayLike,
     method: Method = "single",
@@ -58,12 +64,16 @@ def linkage(
     optimal_ordering: bool = False,
     **keywords: Any,
 ) -> Floats:
-    if method not in GEOMETRIC and not keywords and _needs_scipys_distances(y, metric):
-        y = scipy_pdist(np.asarray(y, float), metric)
+    for_metric = {key: keywords[key] for key in keywords.keys() - {"ties", "workers", "progress"}}
+    if method not in GEOMETRIC and not for_metric:
+        y = _as_scipy_measures(y, metric)
+    ours = optimal_ordering and wants_optimal_ordering()
     keywords.setdefault("ties", "scipy")
-    if not optimal_ordering or wants_optimal_ordering():
-        return agglo.linkage(y, method, metric, optimal_ordering, **keywords)
-    return scipy_leaf_ordering(agglo.linkage(y, method, metric, **keywords), y, metric)
+    Z = agglo.linkage(y, method, metric, ours, **keywords)
+    if optimal_ordering and not ours:
+        with kernels.Job() as job:
+            return scipy_leaf_ordering(Z, condensed(read_input(y, metric, for_metric), job))
+    return Z
 
 
 def _shortcut(method: Method) -> Callable[..., Floats]:
@@ -83,12 +93,14 @@ median = _shortcut("median")
 ward = _shortcut("ward")
 
 
-def optimal_leaf_ordering(Z: ArrayLike, y: ArrayLike, metric: MetricLike = "euclidean") -> Floats:
-    if not wants_optimal_ordering():
-        return scipy_leaf_ordering(Z, y, metric)
-    if _needs_scipys_distances(y, metric):
-        y = scipy_pdist(np.asarray(y, float), metric)
-    return agglo.optimal_leaf_ordering(Z, y, metric)
+def optimal_leaf_ordering(
+    Z: ArrayLike, y: ArrayLike, metric: MetricLike = "euclidean", **keywords: Any
+) -> Floats:
+    if keywords:  # which SciPy's lacks
+        return agglo.optimal_leaf_ordering(Z, y, metric, **keywords)
+    if wants_optimal_ordering():
+        return agglo.optimal_leaf_ordering(Z, _as_scipy_measures(y, metric), metric)
+    return scipy_leaf_ordering(Z, y, metric)
 
 
 def fcluster(
@@ -117,7 +129,7 @@ def fclusterdata(
 ) -> NDArray[np.int32]:
     keywords.setdefault("ties", "scipy")
     if _needs_scipys_distances(X, metric):
-        Z = linkage(scipy_pdist(np.asarray(X, float), metric), method, **keywords)
+        Z = linkage(_as_scipy_measures(X, metric), method, **keywords)
         return fcluster(Z, t, criterion, depth, R)
     return agglo.fclusterdata(X, t, criterion, metric, depth, method, R, **keywords)
 
@@ -144,10 +156,10 @@ def _by_height(tree: trees.Tree) -> Floats:
     return np.column_stack([numbers.take(tree.children), heights, tree.sizes[n:]])[order]
 
 
-def cophenet(Z: ArrayLike, Y: ArrayLike | None = None) -> Any:
+def cophenet(Z: ArrayLike, Y: ArrayLike | None = None, **keywords: Any) -> Any:
     if Y is not None and not np.isfinite(np.asarray(Y, float)).all():
         return np.float64(np.nan), agglo.cophenet(Z)
-    return agglo.cophenet(Z, Y)
+    return agglo.cophenet(Z, Y, **keywords)
 
 
 def dendrogram(*args: Any, **kwargs: Any) -> dict[str, Any]:
