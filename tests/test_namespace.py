@@ -1,6 +1,7 @@
 import ast
 import inspect
 import os
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -88,3 +89,8 @@ for use in "agglo.dendrogram(Z)", "agglo.plot_cuts(Z)", "agglo.AgglomerativeClus
 """
     commands = [f'pip install "agglo[{extra}]"' for extra in ("plot", "plot", "sklearn")]
     assert run("-c", script).splitlines() == ["[0, 1]", *commands]
+
+
+def test_pickles_from_the_first_release_find_their_classes():
+    for module, name in ("_estimator", "AgglomerativeClustering"), ("_audit", "AuditReport"):
+        assert pickle.loads(f"cagglo.{module}\n{name}\n.".encode()) is getattr(agglo, name)

@@ -7,8 +7,8 @@ from typing import get_args
 import pytest
 
 import agglo
-from agglo._simd import kernels
-from agglo._types import Method
+from agglo._core.instruction_sets import kernels
+from agglo._core.types import Method
 
 # A call, a right choice for it and a wrong one.
 CHOICES = [

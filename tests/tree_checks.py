@@ -9,7 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
 from scipy.spatial import distance
 
-from agglo import _cluster, _inputs, _plan
+from agglo._input import read as _inputs
+from agglo._linkage import plan as _plan
+from agglo._linkage import run as _cluster
 
 # SciPy's other builds round differently, and so break ties differently.
 SCIPY_IS_THE_REFERENCE = sys.platform == "linux" and platform.machine() == "x86_64"

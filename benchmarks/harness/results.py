@@ -66,8 +66,8 @@ def tally(rows):
 
 def machine():
     import agglo
-    from agglo._resources import usable_cores
-    from agglo._simd import ACTIVE
+    from agglo._core.instruction_sets import ACTIVE
+    from agglo._core.resources import usable_cores
 
     return (
         f"agglo {agglo.__version__} ({ACTIVE}), {usable_cores()} cores, {platform.system()} "

@@ -1,0 +1,1 @@
+"""scikit-learn's estimator, and the patch for SciPy."""

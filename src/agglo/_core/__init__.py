@@ -1,0 +1,1 @@
+"""Arrays, resources and instruction sets."""

@@ -1,0 +1,1 @@
+"""Points, given distances, and the table of metrics."""

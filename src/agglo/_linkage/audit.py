@@ -1,0 +1,224 @@
+"""Checks a tree from any library against the data, and finds where it hangs on a tie-break."""
+
+import math
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.arrays import Floats, Slots
+from .._core.instruction_sets import kernels
+from .._core.resources import Progress, reporting, require_memory, thread_count
+from .._core.types import Method
+from .._input.metrics import MetricLike
+from .._input.points import Points
+from .._input.read import Source, read_input
+from .._tree.read import read_tree, require_same_leaves
+from .api import check_method, check_metric
+from .plan import GEOMETRIC
+from .ranks import equal_rows
+from .ties import RELATIVE_TOLERANCE, canonical_referee
+
+# A canonical tree's choice, and then its height, can each be off by the canonical tolerance.
+_SLACK = 10
+_FLOAT32_TOLERANCE = 1e-5
+# However far from the origin points lie, an error above this share of their extent is a fault.
+_MOST_DRIFT = 1e-6
+# Given distances below this share of the tallest height are 0, rounded: cosines leave 2e-16.
+_ZERO = 1e-13
+_ROWS_SHOWN = 8
+
+
+@dataclass(frozen=True, repr=False)
+class AuditReport:
+    """What `audit` found. It is true if the tree is valid.
+
+    Attributes
+    ----------
+    valid : bool
+        Whether every merge joined a closest pair of clusters, at the stated height.
+    row : int or None
+        The first row of Z that did not.
+    reason : str or None
+        What is wrong with that row.
+    ambiguous : list of int
+        The rows where an equally close pair shared a cluster with the chosen one, so that another
+        tie-break could give other clusters. Ties among equal observations alone don't count. In
+        an invalid tree, only the rows before `row` are examined.
+    method : str
+        The method that the tree was checked against.
+    n : int
+        The number of observations.
+    """
+
+    valid: bool
+    row: int | None
+    reason: str | None
+    ambiguous: list[int]
+    method: str
+    n: int
+
+    def __bool__(self) -> bool:
+        return self.valid
+
+    def __repr__(self) -> str:
+        subject = f"{self.method} linkage of {self.n:,} observations"
+        if self.valid:
+            verdict = f"Valid {subject}: every merge joins a closest pair at the stated height."
+            merges = "merges"
+        else:
+            verdict = f"Not a valid {subject}. {self.reason}"
+            merges = "earlier merges"
+        if not (count := len(self.ambiguous)):
+            return f"{verdict}\nNo merge hangs on a tie-break." if self.valid else verdict
+        rows = ", ".join(map(str, self.ambiguous[:_ROWS_SHOWN])) + ", ..." * (count > _ROWS_SHOWN)
+        return (
+            f"{verdict}\nA tie-break decided {count:,} of the {self.row or self.n - 1:,} {merges} "
+            f"(row{'s' * (count > 1)} {rows}); another could give other clusters."
+        )
+
+
+def audit(
+    Z: ArrayLike,
+    y: ArrayLike,
+    method: Method,
+    metric: MetricLike = "euclidean",
+    *,
+    rtol: float | None = None,
+    workers: int | None = None,
+    progress: Progress = False,
+    **metric_kwargs: Any,
+) -> AuditReport:
+    """Replay a tree from any library: is it right, and does it hang on a tie-break?
+
+    Any choice among equally close pairs is valid, and so is either order of a row's children.
+
+    Parameters
+    ----------
+    Z : array_like of shape (n - 1, 4)
+        The linkage matrix to check.
+    y : array_like
+        What it was built from, as for `linkage`: points, condensed distances, or a square matrix
+        with ``metric="precomputed"``.
+    method : {"single", "complete", "average", "weighted", "centroid", "median", "ward"}
+        The method that it claims to follow.
+    metric : str or callable
+        Anything that `linkage` takes.
+    rtol : float, optional
+        Distances and heights within this share of each other count as equal. The default is 1e-9,
+        or 1e-5 if Z holds float32. Pass 1e-5 for a library that computes in float32.
+    workers : int, optional
+        The number of threads, which never affects the result. None and -1 use the cores that
+        the process may use.
+    progress : bool or callable
+        True shows a bar; a function is called with ``(done, total)``.
+    **metric_kwargs
+        The metric's own ``w``, ``p``, ``V`` or ``VI``, or keywords for the function.
+
+    Returns
+    -------
+    AuditReport
+        With ``valid``, the first failing ``row`` and its ``reason``, and the ``ambiguous`` rows.
+
+    Raises
+    ------
+    ValueError
+        If Z is malformed or has another number of leaves than `y`, or `linkage` would refuse `y`.
+    MemoryError
+        At once, if the job cannot fit in the available memory.
+
+    Examples
+    --------
+    >>> from agglo import audit, linkage
+    >>> X = [[0], [1], [2], [9]]
+    >>> report = audit(linkage(X, "average"), X, "average")
+    >>> report.valid, report.ambiguous
+    (True, [0])
+    >>> audit(linkage(X, "average"), X, "complete").reason
+    'Row 1 states a height of 1.5, but clusters 2 and 4 are 2 apart.'
+    """
+    check_method(method)
+    source = read_input(y, metric, metric_kwargs, workers)
+    check_metric(source, method)
+    signed = not isinstance(source, Points) or callable(source.metric)
+    tree = read_tree(Z, check_sizes=True, signed=signed)
+    matrix = np.asarray(Z)
+    if rtol is None:
+        rtol = _FLOAT32_TOLERANCE if matrix.dtype == np.float32 else _SLACK * RELATIVE_TOLERANCE
+    if not 0 <= rtol < 1:
+        raise ValueError(f"`rtol` must be at least 0 and below 1, not {rtol}.")
+    require_same_leaves(tree, n := source.n, "y")
+    threads = thread_count(workers, source.cost)
+    features = source.X.shape[1] if isinstance(source, Points) else 0
+    require_memory(kernels.row_bytes(n, features, False), f"Auditing a tree of {n:,} observations")
+
+    source = source.in_safe_range()
+    if method in GEOMETRIC and not isinstance(source, Points):
+        source.refuse_negative(method)
+    stated = matrix[:, 2].astype(np.float64)
+    with np.errstate(over="ignore"):
+        heights = np.ldexp(stated, source.exponent)
+    # Subnormal heights are rounded to whole steps of the smallest number.
+    step = math.ldexp(math.ulp(0), source.exponent)
+    referee = kernels.widened(canonical_referee(source), _SLACK, rtol, step)
+    drift = _centroid_drift(source.X) if isinstance(source, Points) and method in GEOMETRIC else 0
+    ambiguous = np.zeros(n - 1, np.uint8)
+    with reporting(progress, n - 1, "merge") as report, kernels.Job(threads, report) as job:
+        try:
+            distances = source.open(job)
+            origins = _origins(source, distances, _ZERO * np.abs(heights).max())
+            fault = kernels.first_fault(
+                distances, method, tree.children, heights, origins, referee, drift, ambiguous
+            )
+        except kernels.DistanceOutOfRange as error:
+            i, j = map(source.labels.row, error.args[:2])
+            raise ValueError(
+                f"The distance between observations {i} and {j} is {error.args[2]}, but an audit "
+                "needs finite values below 1e141."
+            ) from None
+    row = None if fault is None else fault["row"]
+    reason = None if fault is None else _reason(fault, tree.children, stated, source.exponent)
+    return AuditReport(
+        row is None, row, reason, np.flatnonzero(ambiguous[:row]).tolist(), method, n
+    )
+
+
+def _centroid_drift(X: Floats) -> float:
+    """The error of libraries that merge centroids: it follows the coordinates, not the distance."""
+    low, high = X.min(axis=0), X.max(axis=0)
+    drift = 4 * sys.float_info.epsilon * math.hypot(*np.maximum(high, -low))
+    return min(drift, _MOST_DRIFT * math.hypot(*(high - low)) or drift)
+
+
+def _origins(source: Source, distances: kernels.Distances, zero: float) -> Slots:
+    """A number for each observation, which only equal ones share."""
+    origins = np.empty(source.n, np.int32)
+    if isinstance(source, Points):
+        classes = equal_rows(distances.job, source.sort_keys())
+        origins[classes.order] = np.cumsum(classes.starts)
+    else:
+        least, hashes = kernels.sketch_points(distances)
+        _, firsts, copy_of = np.unique(hashes, return_index=True, return_inverse=True)
+        origins[:] = np.where(least <= zero, firsts[copy_of], np.arange(source.n))
+    return origins
+
+
+def _reason(fault: dict[str, Any], children: Slots, stated: Floats, exponent: int) -> str:
+    row = fault["row"]
+    pair = "clusters {} and {}".format(*children[row])
+    with np.errstate(over="ignore"):
+        distance, closer = np.ldexp([fault["distance"], fault["closer"]], -exponent)
+    if fault["a"] < 0:
+        height, apart = _told_apart(stated[row], distance)
+        return f"Row {row} states a height of {height}, but {pair} are {apart} apart."
+    apart, less = _told_apart(distance, closer)
+    a, b = sorted((fault["a"], fault["b"]))
+    return f"Row {row} joins {pair}, {apart} apart, but {a} and {b} are only {less} apart."
+
+
+def _told_apart(a: float, b: float) -> tuple[str, str]:
+    """Two numbers in six digits, or as many more as show their difference."""
+    digits = next((k for k in range(6, 17) if f"{a:.{k}g}" != f"{b:.{k}g}"), 17)
+    return f"{a:.{digits}g}", f"{b:.{digits}g}"

@@ -1,0 +1,179 @@
+"""Other forms of a tree: leaf order, linked nodes, MATLAB's matrix and Newick text."""
+
+import re
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .read import label_text, leaf_labels, no_garbage_collection, read_floats, read_tree
+
+if TYPE_CHECKING:
+    from scipy.cluster import hierarchy
+
+    class ClusterNode(hierarchy.ClusterNode):
+        """SciPy ships no types, so its own class would be `Any` to most checkers."""
+
+        id: int
+        dist: float
+        count: int
+        left: "ClusterNode | None"
+        right: "ClusterNode | None"
+
+
+# Not the underscore, which Newick reads as a space unless it is quoted.
+_NEEDS_NO_QUOTES = re.compile(r"[A-Za-z0-9.+-]+")
+
+
+def leaves_list(Z: ArrayLike) -> NDArray[np.int32]:
+    """List the leaves from left to right, as `dendrogram` draws them.
+
+    Parameters
+    ----------
+    Z : array_like of shape (n - 1, 4)
+        A linkage matrix.
+
+    Returns
+    -------
+    ndarray of int32, shape (n,)
+    """
+    return read_tree(Z).leaves()
+
+
+@overload
+def to_tree(Z: ArrayLike, rd: Literal[False] = False) -> "ClusterNode": ...
+@overload
+def to_tree(Z: ArrayLike, rd: Literal[True]) -> "tuple[ClusterNode, list[ClusterNode]]": ...
+@overload
+def to_tree(Z: ArrayLike, rd: bool) -> "ClusterNode | tuple[ClusterNode, list[ClusterNode]]": ...
+def to_tree(Z: ArrayLike, rd: bool = False) -> Any:
+    """Build the tree from linked `ClusterNode` objects.
+
+    Parameters
+    ----------
+    Z : array_like of shape (n - 1, 4)
+        A linkage matrix.
+    rd : bool, default False
+        Also return every node.
+
+    Returns
+    -------
+    root : ClusterNode
+    nodes : list of ClusterNode
+        Indexed by node number. Returned only if `rd` is true.
+    """
+    from scipy.cluster.hierarchy import ClusterNode
+
+    tree = read_tree(Z, check_sizes=True)
+    lefts, rights = tree.children.T.tolist()
+    with no_garbage_collection():
+        nodes = list(map(ClusterNode, range(tree.n)))
+        for left, right, height in zip(lefts, rights, tree.heights.tolist(), strict=True):
+            nodes.append(ClusterNode(len(nodes), nodes[left], nodes[right], height))
+    return (nodes[-1], nodes) if rd else nodes[-1]
+
+
+def to_mlab_linkage(Z: ArrayLike) -> NDArray[np.float64]:
+    """Convert a linkage matrix to MATLAB's form: nodes count from 1, and sizes are left out.
+
+    Parameters
+    ----------
+    Z : array_like of shape (n - 1, 4)
+        A linkage matrix.
+
+    Returns
+    -------
+    ndarray of shape (n - 1, 3)
+    """
+    Z = read_floats(Z, "Z")
+    if Z.shape in ((), (0,)):
+        return Z.copy()
+    tree = read_tree(Z)
+    result = np.empty((tree.n - 1, 3))
+    for side in range(2):
+        np.add(tree.children[:, side], 1, out=result[:, side])
+    result[:, 2] = tree.heights
+    return result
+
+
+def from_mlab_linkage(Z: ArrayLike) -> NDArray[np.float64]:
+    """Convert a tree from MATLAB's form to a linkage matrix.
+
+    Parameters
+    ----------
+    Z : array_like of shape (n - 1, 3)
+        Two nodes, counted from 1, and a height in each row.
+
+    Returns
+    -------
+    ndarray of shape (n - 1, 4)
+    """
+    Z = read_floats(Z, "Z")
+    if Z.ndim == 0 or len(Z) == 0:
+        return Z.copy()
+    if Z.ndim != 2 or Z.shape[1] != 3:
+        raise ValueError(f"A MATLAB linkage must be two-dimensional with 3 columns, not {Z.shape}.")
+    result = np.zeros((len(Z), 4))
+    for column, origin in enumerate((1, 1, 0)):
+        np.subtract(Z[:, column], origin, out=result[:, column])
+    tree = read_tree(result, name="Z, renumbered from 0")
+    result[:, 3] = tree.sizes[tree.n :]
+    return result
+
+
+def to_newick(Z: ArrayLike, labels: Collection[Any] | None = None) -> str:
+    """Write a tree in the Newick format.
+
+    A branch is as long as its parent's height minus its own, and leaves have height 0. So every
+    leaf lies ``Z[-1, 2]`` from the root, and the path between two leaves is *twice* their
+    cophenetic distance. An inversion gives a negative length.
+
+    Parameters
+    ----------
+    Z : array_like of shape (n - 1, 4)
+        A linkage matrix.
+    labels : sequence or mapping of length n, optional
+        The leaves' names, as for `dendrogram`; they are quoted where need be. By default, their
+        numbers. A line break in a name is refused.
+
+    Returns
+    -------
+    str
+        One line, ending in a semicolon.
+
+    Examples
+    --------
+    >>> import agglo
+    >>> agglo.to_newick([[0, 1, 1, 2], [2, 3, 4, 3]], ["cat", "snow leopard", "dog"])
+    "(dog:4.0,(cat:1.0,'snow leopard':1.0):3.0);"
+    """
+    tree = read_tree(Z, check_sizes=True)
+    n = tree.n
+    if tree.heights.max() == np.inf:
+        raise ValueError("Newick cannot express the infinite heights in Z.")
+    names = range(n) if labels is None else map(_newick_name, leaf_labels(n, labels))
+    heights = np.concatenate([np.zeros(n), tree.heights])
+    lengths = np.empty(2 * n - 2)
+    lengths[tree.children] = tree.heights[:, None] - heights[tree.children]
+    starts = tree.starts()
+    openings = np.bincount(starts[n:], minlength=n)[starts[:n]]
+    pieces = [
+        f",{'(' * opening}{name}:{length!r}"
+        for opening, name, length in zip(
+            openings.tolist(), names, lengths[:n].tolist(), strict=True
+        )
+    ]
+    pieces += [f"):{length!r}" for length in lengths[n:].tolist()]
+    pieces.append(");")
+    post_order = np.argsort(starts + tree.sizes, kind="stable")
+    return "".join(np.array(pieces, dtype=object)[post_order].tolist())[1:]
+
+
+def _newick_name(label: object) -> str:
+    name = label_text(label)
+    if _NEEDS_NO_QUOTES.fullmatch(name):
+        return name
+    if "\n" in name or "\r" in name:
+        raise ValueError(f"Newick cannot express the line break in the label {name!r}.")
+    return "'" + name.replace("'", "''") + "'"

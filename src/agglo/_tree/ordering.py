@@ -1,0 +1,128 @@
+"""Optimal leaf ordering."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._core.instruction_sets import kernels
+from .._core.resources import Progress, reporting, require_memory, thread_count
+from .._input.blocks import BLOCK_ENTRIES, open_blocks
+from .._input.points import Points
+from .._input.read import Source, read_input
+from .._linkage.ties import RELATIVE_TOLERANCE
+from .read import read_tree, require_same_leaves, trees
+
+# Orders are tied if their costs differ by RELATIVE_TOLERANCE, plus this share of the largest
+# distance for each leaf. So a change of unit or origin, which only rounds, decides nothing.
+_NOISE = 64 * float(np.finfo(np.float64).eps)
+_LARGEST_SUMMABLE = 1e290
+
+
+def optimal_leaf_ordering(
+    Z: ArrayLike,
+    y: ArrayLike,
+    metric: str | Callable[..., float] = "euclidean",
+    *,
+    workers: int | None = None,
+    progress: Progress = False,
+    **metric_kwargs: Any,
+) -> NDArray[np.float64]:
+    """Swap children so that the distances between neighbouring leaves have the least sum.
+
+    The order is the true optimum. Finding it takes ``8 * n**2`` bytes and, at worst, O(n^3) time.
+    Among orders whose sums differ by rounding only, Z's own structure decides; so a tree from
+    ``ties="canonical"`` gets one order, whatever the row order or unit of the data.
+
+    Parameters
+    ----------
+    Z : array_like of shape (n - 1, 4)
+        A linkage matrix.
+    y : array_like
+        Points, condensed distances, or a square matrix with ``metric="precomputed"``.
+    metric, workers, progress, **metric_kwargs
+        As for `linkage`.
+
+    Returns
+    -------
+    ndarray of shape (n - 1, 4)
+        A copy of Z, with columns 0 and 1 swapped in some rows.
+
+    Raises
+    ------
+    MemoryError
+        At once, if the table does not fit in the available memory.
+
+    References
+    ----------
+    Z. Bar-Joseph, D. K. Gifford and T. S. Jaakkola, "Fast optimal leaf ordering for hierarchical
+    clustering", Bioinformatics 17 (2001), S22-S29.
+
+    Examples
+    --------
+    >>> import agglo
+    >>> X = [[1], [0], [11], [10]]
+    >>> agglo.leaves_list(agglo.optimal_leaf_ordering(agglo.linkage(X), X)).tolist()
+    [1, 0, 3, 2]
+    """
+    source = read_input(y, metric, metric_kwargs, workers)
+    return order_leaves(Z, source, workers=workers, progress=progress)
+
+
+def require_ordering_memory(n: int) -> None:
+    require_memory(
+        8 * n * (_row_length(n) + 64) + 8 * min(n * n, BLOCK_ENTRIES),
+        f"The optimal order of {n:,} leaves",
+        "It grows with the square of their number: order a sample, or keep linkage's own order.",
+    )
+
+
+def _row_length(n: int) -> int:
+    """An odd number of cache lines, or the cells of a column would compete for one cache set."""
+    return 8 * (-(-n // 8) | 1)
+
+
+def order_leaves(
+    Z: ArrayLike, source: Source, *, workers: int | None, progress: Progress
+) -> NDArray[np.float64]:
+    tree = read_tree(Z, check_sizes=True)
+    require_same_leaves(tree, source.n, "y")
+    require_ordering_memory(tree.n)
+    threads = thread_count(workers, source.cost + 5 * tree.n**2)
+    least_scale = 0
+    if isinstance(source, Points):
+        # These subtract from 1, so their noise does not shrink with the distances.
+        least_scale = getattr(source.metric, "name", None) in ("cosine", "correlation")
+    with reporting(progress, tree.n, "leaf") as report:
+        table, largest = _distance_table(source, tree.leaves(), threads)
+        with trees.Job(threads, report) as job:
+            ordering = trees.Ordering(tree, table, job)
+            ordering.solve()
+            flipped = ordering.flips(RELATIVE_TOLERANCE, _NOISE * max(largest, least_scale))
+    ordered = np.array(Z, dtype=np.float64, order="C")
+    ordered[flipped, :2] = ordered[flipped, 1::-1]
+    return ordered
+
+
+def _distance_table(
+    source: Source, leaves: NDArray[np.int32], threads: int
+) -> tuple[NDArray[np.float64], float]:
+    """The distances between leaves, in their order, above the diagonal; and the largest."""
+    n = len(leaves)
+    table = np.zeros((n, _row_length(n)))
+    largest = 0.0
+    step = max(1, BLOCK_ENTRIES // n)
+    with kernels.Job(threads) as job:
+        distances = open_blocks(source, job)
+        for start in range(0, n, step):
+            block = distances.rows(leaves[start : start + step], leaves[start:])
+            np.fill_diagonal(block, 0)
+            if not np.isfinite(extreme := max(block.max(), -block.min())):
+                raise ValueError("The distances must contain only finite values.")
+            largest = max(largest, extreme)
+            table[start : start + step, start:n] = block
+    if largest > _LARGEST_SUMMABLE:
+        table *= 2.0**-64
+        largest *= 2.0**-64
+    return table, largest

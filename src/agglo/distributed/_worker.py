@@ -1,0 +1,165 @@
+"""What the Dask workers and scheduler hold and run for `agglo.distributed`."""
+
+from collections.abc import Sequence
+from threading import Lock
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+import dask.config
+import numpy as np
+from distributed import Scheduler, SchedulerPlugin, Worker, get_worker
+from distributed.scheduler import WorkerState
+from distributed.spill import SpillBuffer
+from numpy.typing import NDArray
+
+import agglo
+
+from .._core.arrays import Floats
+from .._core.instruction_sets import kernels
+from .._core.resources import in_bytes, require_memory
+from .._input.metrics import Prepared
+from .._linkage.ties import cosine_error
+
+Links = NDArray[np.void]
+BACKLOG = "agglo-backlog"  # how the keys of the tasks that stand for a call's work begin
+
+
+class Recipe(NamedTuple):
+    """All that a replica is made from, but the points."""
+
+    run: str  # unique to one call of `linkage`
+    method: str
+    formula: str
+    screening: tuple[Floats, float]
+
+
+class Replica:
+    """The points, and the client's clusters as they were some rounds ago.
+
+    It is a task's result, so Dask frees it, and makes it again after a loss. Only the points are
+    pickled: a replica that was moved or spilled starts again from the first round.
+    """
+
+    def __init__(self, recipe: Recipe, blocks: Sequence[NDArray[Any]]) -> None:
+        self.recipe, self.rounds = recipe, 0
+        self.points = np.concatenate(blocks, dtype=np.float64)
+        self.kernel: kernels.Replica | None = None
+        self.lock = Lock()
+
+    def __sizeof__(self) -> int:
+        """For Dask's accounts."""
+        return replica_bytes(self.points, self.recipe.method)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return replica_of, (self.recipe, [self.points])
+
+    def search(
+        self, threads: int, since: int, changes: Sequence[Links], name: str, *arguments: Any
+    ) -> Links | None:
+        """Call a method of the kernel, after the changes of round `since` and the next ones.
+
+        None means that these don't lead from this replica's round to the search's. If it is behind
+        them, the client sends them all. If it is ahead, the search is a repeat of an answered one.
+        """
+        with self.lock:
+            if not since <= self.rounds <= since + len(changes):
+                return None
+            if self.kernel is None:
+                _, method, formula, screening = self.recipe
+                prepared = Prepared(self.points, formula)
+                source = prepared.open(kernels.Job(threads))
+                (origin, largest), error = screening, cosine_error(prepared)
+                self.kernel = kernels.Replica(source, method, aligned(origin), largest, error)
+            for links in changes[self.rounds - since :]:
+                self.kernel.replay(aligned(links))
+                self.rounds += 1
+            found: Links = getattr(self.kernel, name)(*map(aligned, arguments))
+            return found
+
+
+def replica_bytes(points: Floats, method: str) -> int:
+    """Float64 points, float32 means, the offsets of unions, and candidate lists."""
+    n, features = points.shape
+    return int(n * (400 + features * (12 if method == "single" else 16)))
+
+
+_replicas: WeakValueDictionary[str, Replica] = WeakValueDictionary()
+_replicas_lock = Lock()
+
+
+def replica_of(recipe: Recipe, blocks: Sequence[NDArray[Any]]) -> Replica:
+    """This process's replica: one that Dask moves here from a retiring worker is not a second."""
+    with _replicas_lock:
+        replica = _replicas.get(recipe.run)
+        if replica is None:
+            replica = _replicas[recipe.run] = Replica(recipe, blocks)
+        return replica
+
+
+def search(version: str, replica: Replica, *arguments: Any) -> Links | None:
+    """The task. Its worker may be a new one, at an address that the client has checked already."""
+    worker = get_worker()
+    require_version(version, {worker.address: (worker.name, agglo.__version__)})
+    return replica.search(worker.state.nthreads, *arguments)
+
+
+def require_room(needed: int, dask_worker: Worker) -> None:
+    """Raise MemoryError if Dask would spill, pause or kill this worker, or the system kill it.
+
+    Spilling counts, since a spilled replica is made again for every task, at times beside the old
+    one, which ends in the other two.
+    """
+    task = f"Worker {dask_worker.name!r} at {dask_worker.address}"
+    manager = dask_worker.memory_manager
+    if manager.memory_limit:
+        share = min(
+            manager.memory_target_fraction or 1,
+            manager.memory_spill_fraction or 1,
+            manager.memory_pause_fraction or 1,
+            dask.config.get("distributed.worker.memory.terminate") or 1,
+        )
+        spillable = manager.data.fast.total_weight if isinstance(manager.data, SpillBuffer) else 0
+        used = max(0, dask_worker.monitor.get_process_memory() - spillable)
+        if used + needed > share * manager.memory_limit:
+            advised = 1.2 * (used + needed) / share  # with a margin, since the use varies
+            raise MemoryError(
+                f"{task} needs {in_bytes(needed)} beside the {in_bytes(used)} that it uses, but "
+                f"may fill only {share:.0%} of its memory_limit of {in_bytes(manager.memory_limit)}"
+                f". Give it a memory_limit of {in_bytes(advised)}."
+            )
+    require_memory(needed, task)
+
+
+class KeepWorkers(SchedulerPlugin):
+    """Stops an adaptive cluster from retiring the workers that are idle between two searches.
+
+    It acts only while there is a backlog, which Dask drops with its client, so a client that dies
+    leaves no workers held.
+    """
+
+    name, idempotent = "agglo-keep-workers", True
+
+    def valid_workers_downscaling(
+        self, scheduler: Scheduler, workers: list[WorkerState]
+    ) -> list[WorkerState]:
+        in_call = any(str(task.key).startswith(BACKLOG) for task in scheduler.unrunnable)
+        return [] if in_call else workers
+
+
+def require_version(wanted: str, workers: dict[str, tuple[object, str | None]]) -> None:
+    """`workers` has the name and agglo version at each address."""
+    others = [
+        f"worker {name!r} at {address} has {f'agglo {version}' if version else 'no agglo'}"
+        for address, (name, version) in sorted(workers.items())
+        if version != wanted
+    ]
+    if others:
+        raise RuntimeError(
+            f"The client has agglo {wanted}, but {', and '.join(others)}. Install the same version "
+            "on every worker."
+        )
+
+
+def aligned(value: Any) -> Any:
+    """An array off the network may start at any byte, which the kernels don't allow."""
+    return value.copy() if isinstance(value, np.ndarray) and value.ctypes.data % 8 else value

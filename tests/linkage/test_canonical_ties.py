@@ -1,0 +1,179 @@
+"""One tree whatever the order of the rows, their unit or their origin."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from naive import greedy_linkage
+from numpy.testing import assert_allclose, assert_array_equal
+from sample_points import (
+    COMBINATIONS,
+    GEOMETRIC,
+    LINEAR_PATHS,
+    METHODS,
+    PATHS,
+    REDUCIBLE,
+    TIED,
+    decimals,
+    draw,
+    gaussian,
+    integers,
+    lattice,
+)
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import pdist, squareform
+from tree_checks import (
+    assert_invariant,
+    assert_same_bits,
+    assert_same_tree,
+    assert_well_formed,
+    forced,
+    named_by_value,
+    spaces_for,
+)
+
+import agglo
+from agglo._linkage.ties import RELATIVE_TOLERANCE
+
+canonical = partial(agglo.linkage, ties="canonical")
+SURVEY = np.random.RandomState(123).randint(0, 3, (100, 4))
+
+
+@pytest.mark.parametrize(
+    ("method", "metric"),
+    [(method, "euclidean") for method in ("single", "complete", *GEOMETRIC)]
+    + [
+        (method, metric)
+        for method in ("complete", "average", "weighted")
+        for metric in ("sqeuclidean", "cityblock", "chebyshev", "hamming", "jaccard")
+    ],
+)
+def test_greedy_run_in_exact_fractions(method, metric):
+    for seed, shape in enumerate([integers] * 8 + [lattice] * 2):
+        X = draw(shape, 8 + 2 * seed, 1 + seed % 4, seed=seed)
+        expected = greedy_linkage(X, method, metric)
+        for space in spaces_for(X, method, metric):
+            Z = forced(X, method, metric, space, "canonical")
+            if method == "single":  # which has its own order within a many-way merge
+                assert_allclose(hierarchy.cophenet(Z), hierarchy.cophenet(expected), rtol=1e-14)
+            else:
+                assert_same_tree(named_by_value(Z, X), named_by_value(expected, X))
+
+
+@pytest.mark.parametrize(("method", "metric"), COMBINATIONS)
+def test_order_unit_and_origin_do_not_matter(method, metric):
+    rng = np.random.default_rng(0)
+    for shape, scale in zip(TIED, (0.99, 1.8, 1e-3, 1 / 3, 2.54e7), strict=True):
+        for n, d in (40, 3), (150, 6):
+            X = draw(shape, n, d, metric)
+            run = partial(canonical, method=method, metric=metric)
+            Z = assert_invariant(run, X, metric, rng, scale, shift=17.7 * scale)
+            assert_well_formed(Z, n, monotone=method in REDUCIBLE)
+            assert agglo.audit(Z, X, method, metric).valid
+
+
+@pytest.mark.parametrize(("method", "metric", "space"), LINEAR_PATHS)
+def test_invariance_in_every_space(method, metric, space):
+    run = partial(forced, method=method, metric=metric, space=space, ties="canonical")
+    for shape in TIED:
+        assert_invariant(run, draw(shape, 500, 4, metric), metric, np.random.default_rng(1), 1.8)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_leaf_order_and_labels_follow(method):
+    X = np.unique(SURVEY, axis=0)
+    p = np.random.default_rng(0).permutation(len(X))
+    Z, moved = canonical(X, method), canonical(1.8 * X[p] + 32, method)
+    assert_array_equal(p[hierarchy.leaves_list(moved)], hierarchy.leaves_list(Z))
+    for k in range(1, len(X)):
+        labels = hierarchy.fcluster(Z, k, "maxclust")
+        assert_array_equal(hierarchy.fcluster(moved, k, "maxclust"), labels[p])
+
+
+def test_scipys_rule_lacks_the_invariance():
+    run = partial(agglo.linkage, method="average", ties="scipy")
+    assert not np.array_equal(run(SURVEY)[:, :2], run(0.99 * SURVEY)[:, :2])
+    assert_invariant(partial(run, ties="canonical"), SURVEY, "euclidean", np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_tied_heights_are_one_number(method):
+    for y in 0.1 * SURVEY, pdist(0.1 * SURVEY), draw(decimals, 300, 2):
+        Z = canonical(y, method)
+        gaps = np.diff(np.sort(Z[:, 2]))
+        assert (gaps == 0).sum() > 20
+        assert not ((gaps > 0) & (gaps < 1e-12)).any()
+        assert hierarchy.is_valid_linkage(Z)
+
+
+@pytest.mark.parametrize(("method", "metric", "space"), PATHS)
+def test_without_ties_clusters_and_heights_are_scipys(method, metric, space):
+    X = draw(gaussian, 200, 5)
+    Z = forced(X, method, metric, space, "canonical")
+    Z[:, :2].sort(axis=1)
+    assert_same_tree(Z, hierarchy.linkage(X, method, metric))
+
+
+@pytest.mark.parametrize("method", ["single", "complete", "average", "weighted"])
+def test_cosine_distances_near_zero(method):
+    """Multiples of one row are 0 or a few times 1e-16 apart, as rounding has it."""
+    rng = np.random.default_rng(0)
+    X = np.repeat(draw(decimals, 12, 30), 8, axis=0) * rng.integers(1, 1000, (96, 1))
+    for space in spaces_for(X, method, "cosine"):
+        run = partial(forced, method=method, metric="cosine", space=space, ties="canonical")
+        Z = assert_invariant(run, X, "cosine", rng)
+        assert len(set(Z[:84, 2])) == 1
+
+
+def ladders(step):
+    """Points whose gaps, or distances from a hub, grow by `step` tolerances at a time."""
+    rng = np.random.default_rng(0)
+    rungs = 1 + step * RELATIVE_TOLERANCE * np.arange(300)
+    for gaps in rungs, rungs[::-1], rng.permutation(rungs):
+        yield np.cumsum(gaps)[:, None]
+    yield np.diag(rungs[:40])[:, ::-1].repeat(2, axis=1)
+    yield draw(lattice, 400, 2) + step * RELATIVE_TOLERANCE * rng.integers(0, 4, (400, 2))
+
+
+@pytest.mark.parametrize("step", [0.3, 0.6, 0.99, 1.01, 2.5])
+@pytest.mark.parametrize("method", METHODS)
+def test_ladders_of_near_ties(method, step):
+    for X in ladders(step):
+        for y, space in [(pdist(X), None), *[(X, space) for space in spaces_for(X, method)]]:
+            Z = forced(y, method, space=space, ties="canonical")
+            assert_well_formed(Z, len(X), monotone=method in REDUCIBLE)
+            assert_same_bits(forced(y, method, space=space, ties="canonical", threads=3), Z)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_on_a_ladder_each_merge_is_nearly_the_closest(method):
+    for step in 0.3, 0.6, 0.99, 1.01, 2.5:
+        for X in ladders(step):
+            for space in spaces_for(X, method):
+                Z = forced(X, method, space=space, ties="canonical")
+                assert agglo.audit(Z, X, method, rtol=1e-7).valid
+            assert agglo.audit(canonical(pdist(X), method), X, method, rtol=1e-7).valid
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_ladders_among_given_distances(method):
+    rng = np.random.default_rng(0)
+    for n in [*range(3, 30), 200]:
+        y = 1 + 0.6 * RELATIVE_TOLERANCE * rng.integers(0, 5, n * (n - 1) // 2)
+        Z = canonical(y, method)
+        assert_well_formed(Z, n, monotone=method in REDUCIBLE)
+        assert_same_bits(forced(squareform(y), method, "precomputed", None, "canonical", 2), Z)
+
+
+@pytest.mark.parametrize(("gap", "first"), [(0.9, [0, 1]), (1.1, [1, 2])])
+@pytest.mark.parametrize("method", [method for method in METHODS if method != "single"])
+def test_the_tolerance_is_the_stated_one(method, gap, first):
+    assert_array_equal(canonical([[-1 - gap * 1e-10], [0], [1]], method)[0, :2], first)
+
+
+@pytest.mark.parametrize(("n", "rule"), [(50_000, "scipy"), (50_001, "canonical")])
+def test_auto_switches_above_50_000_points(n, rule):
+    X = draw(integers, n, 2)
+    trees = {ties: agglo.linkage(X, ties=ties) for ties in ("scipy", "canonical")}
+    assert not np.array_equal(*trees.values())
+    assert_same_bits(agglo.linkage(X), trees[rule])
