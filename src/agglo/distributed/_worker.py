@@ -1,4 +1,4 @@
-"""What the Dask workers and scheduler hold and run for `agglo.distributed`."""
+"""What a Dask worker holds and runs."""
 
 from collections.abc import Sequence
 from threading import Lock
@@ -7,8 +7,7 @@ from weakref import WeakValueDictionary
 
 import dask.config
 import numpy as np
-from distributed import Scheduler, SchedulerPlugin, Worker, get_worker
-from distributed.scheduler import WorkerState
+from distributed import Worker, get_worker
 from distributed.spill import SpillBuffer
 from numpy.typing import NDArray
 
@@ -21,92 +20,91 @@ from .._input.metrics import Prepared
 from .._linkage.ties import cosine_error
 
 Links = NDArray[np.void]
-BACKLOG = "agglo-backlog"  # how the keys of the tasks that stand for a call's work begin
 
 
 class Recipe(NamedTuple):
-    """All that a replica is made from, but the points."""
+    """All that a worker's state is made from, but the points."""
 
     run: str  # unique to one call of `linkage`
     method: str
     formula: str
     screening: tuple[Floats, float]
 
+    def kernel(self, points: Floats, threads: int) -> Any:
+        prepared, (origin, largest) = Prepared(points, self.formula), self.screening
+        source, error = prepared.open(kernels.Job(threads)), cosine_error(prepared)
+        return kernels.Replica(source, self.method, aligned(origin), largest, error)
 
-class Replica:
+
+class WorkerState:
     """The points, and the client's clusters as they were some rounds ago.
 
     It is a task's result, so Dask frees it, and makes it again after a loss. Only the points are
-    pickled: a replica that was moved or spilled starts again from the first round.
+    pickled: a state that was moved or spilled starts again from the first round.
     """
 
     def __init__(self, recipe: Recipe, blocks: Sequence[NDArray[Any]]) -> None:
         self.recipe, self.rounds = recipe, 0
         self.points = np.concatenate(blocks, dtype=np.float64)
-        self.kernel: kernels.Replica | None = None
+        self.kernel: Any = None
         self.lock = Lock()
 
     def __sizeof__(self) -> int:
         """For Dask's accounts."""
-        return replica_bytes(self.points, self.recipe.method)
+        return state_bytes(self.points, self.recipe.method)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return replica_of, (self.recipe, [self.points])
+        return state_of, (self.recipe, [self.points])
 
     def search(
         self, threads: int, since: int, changes: Sequence[Links], name: str, *arguments: Any
     ) -> Links | None:
         """Call a method of the kernel, after the changes of round `since` and the next ones.
 
-        None means that these don't lead from this replica's round to the search's. If it is behind
+        None means that these don't lead from this state's round to the search's. If it is behind
         them, the client sends them all. If it is ahead, the search is a repeat of an answered one.
         """
         with self.lock:
             if not since <= self.rounds <= since + len(changes):
                 return None
             if self.kernel is None:
-                _, method, formula, screening = self.recipe
-                prepared = Prepared(self.points, formula)
-                source = prepared.open(kernels.Job(threads))
-                (origin, largest), error = screening, cosine_error(prepared)
-                self.kernel = kernels.Replica(source, method, aligned(origin), largest, error)
+                self.kernel = self.recipe.kernel(self.points, threads)
             for links in changes[self.rounds - since :]:
                 self.kernel.replay(aligned(links))
                 self.rounds += 1
-            found: Links = getattr(self.kernel, name)(*map(aligned, arguments))
-            return found
+            return getattr(self.kernel, name)(*map(aligned, arguments))
 
 
-def replica_bytes(points: Floats, method: str) -> int:
-    """Float64 points, float32 means, the offsets of unions, and candidate lists."""
+def state_bytes(points: Floats, method: str) -> int:
+    """Float64 points, float32 centroids, the offsets of unions, and candidate lists."""
     n, features = points.shape
     return int(n * (400 + features * (12 if method == "single" else 16)))
 
 
-_replicas: WeakValueDictionary[str, Replica] = WeakValueDictionary()
-_replicas_lock = Lock()
+_states: WeakValueDictionary[str, WorkerState] = WeakValueDictionary()
+_states_lock = Lock()
 
 
-def replica_of(recipe: Recipe, blocks: Sequence[NDArray[Any]]) -> Replica:
-    """This process's replica: one that Dask moves here from a retiring worker is not a second."""
-    with _replicas_lock:
-        replica = _replicas.get(recipe.run)
-        if replica is None:
-            replica = _replicas[recipe.run] = Replica(recipe, blocks)
-        return replica
+def state_of(recipe: Recipe, blocks: Sequence[NDArray[Any]]) -> WorkerState:
+    """This process's state: one that Dask moves here from a retiring worker is not a second."""
+    with _states_lock:
+        state = _states.get(recipe.run)
+        if state is None:
+            state = _states[recipe.run] = WorkerState(recipe, blocks)
+        return state
 
 
-def search(version: str, replica: Replica, *arguments: Any) -> Links | None:
+def search(version: str, state: WorkerState, *arguments: Any) -> Links | None:
     """The task. Its worker may be a new one, at an address that the client has checked already."""
     worker = get_worker()
     require_version(version, {worker.address: (worker.name, agglo.__version__)})
-    return replica.search(worker.state.nthreads, *arguments)
+    return state.search(worker.state.nthreads, *arguments)
 
 
 def require_room(needed: int, dask_worker: Worker) -> None:
     """Raise MemoryError if Dask would spill, pause or kill this worker, or the system kill it.
 
-    Spilling counts, since a spilled replica is made again for every task, at times beside the old
+    Spilling counts, since a spilled state is made again for every task, at times beside the old
     one, which ends in the other two.
     """
     task = f"Worker {dask_worker.name!r} at {dask_worker.address}"
@@ -128,22 +126,6 @@ def require_room(needed: int, dask_worker: Worker) -> None:
                 f". Give it a memory_limit of {in_bytes(advised)}."
             )
     require_memory(needed, task)
-
-
-class KeepWorkers(SchedulerPlugin):
-    """Stops an adaptive cluster from retiring the workers that are idle between two searches.
-
-    It acts only while there is a backlog, which Dask drops with its client, so a client that dies
-    leaves no workers held.
-    """
-
-    name, idempotent = "agglo-keep-workers", True
-
-    def valid_workers_downscaling(
-        self, scheduler: Scheduler, workers: list[WorkerState]
-    ) -> list[WorkerState]:
-        in_call = any(str(task.key).startswith(BACKLOG) for task in scheduler.unrunnable)
-        return [] if in_call else workers
 
 
 def require_version(wanted: str, workers: dict[str, tuple[object, str | None]]) -> None:
