@@ -45,7 +45,7 @@ def test_other_names():
 
 
 def test_type_checkers_see_the_same_names():
-    source = ast.parse(Path(agglo.__file__).read_text())
+    source = ast.parse(Path(agglo.__file__).with_suffix(".pyi").read_text())
     declared = {node.asname for node in ast.walk(source) if isinstance(node, ast.alias)} - {None}
     assert declared == {*agglo.__all__, "AgglomerativeClustering", "distance", "distributed"}
 

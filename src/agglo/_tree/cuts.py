@@ -1,15 +1,13 @@
 """Flat clusters from a tree."""
 
 import math
-from collections.abc import Callable
 from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._core.resources import Progress, require_memory
-from .._core.types import Criterion, DataCriterion, Method, Ties
-from .._input.read import read_array
+from .._core.resources import require_memory
+from .._core.types import Criterion
 from .read import read_floats, read_tree, require_same_leaves, trees
 from .statistics import inconsistency, read_inconsistency
 
@@ -60,7 +58,7 @@ def fcluster(
     [1, 1, 2, 2]
     """
     tree = read_tree(Z)
-    t = _read_threshold(t, criterion, get_args(Criterion))
+    t = read_threshold(t, criterion, get_args(Criterion))
     if criterion == "inconsistent":
         R = inconsistency(tree, depth) if R is None else read_inconsistency(tree, R)
         scores = trees.largest_below(tree, R[:, 3])
@@ -77,7 +75,7 @@ def fcluster(
     return trees.label_depth_first(tree, scores <= t)
 
 
-def _read_threshold(t: float, criterion: str, criteria: tuple[str, ...]) -> float:
+def read_threshold(t: float, criterion: str, criteria: tuple[str, ...]) -> float:
     if criterion not in criteria:
         raise ValueError(
             f"Invalid cluster formation criterion: {criterion!r}. Choose from {criteria}."
@@ -98,44 +96,6 @@ def _read_monocrit(tree: trees.Tree, monocrit: ArrayLike | None) -> NDArray[np.f
     if np.isnan(values).any():
         raise ValueError(f"`monocrit` is NaN in row {np.isnan(values).argmax()}.")
     return values
-
-
-def fclusterdata(
-    X: ArrayLike,
-    t: float,
-    criterion: DataCriterion = "inconsistent",
-    metric: str | Callable[..., float] = "euclidean",
-    depth: int = 2,
-    method: Method = "single",
-    R: ArrayLike | None = None,
-    *,
-    ties: Ties = "auto",
-    workers: int | None = None,
-    progress: Progress = False,
-) -> NDArray[np.int32]:
-    """Go from points to flat clusters: `linkage`, then `fcluster`.
-
-    Parameters
-    ----------
-    X : array_like of shape (n, d)
-        The observations.
-    t, criterion, depth, R
-        As for `fcluster`, without the two criteria that need `monocrit`.
-    metric, method, ties, workers, progress
-        As for `linkage`; but here, as in SciPy, every method takes every metric.
-
-    Returns
-    -------
-    ndarray of int32, shape (n,)
-        The cluster of each observation, counted from 1.
-    """
-    from .._linkage.api import linkage_by_any_metric
-
-    if len(shape := read_array(X, metric, "X").shape) != 2:
-        raise TypeError(f"`X` must be an n by m array of observations, not of shape {shape}.")
-    _read_threshold(t, criterion, get_args(DataCriterion))  # before the long part
-    Z = linkage_by_any_metric(X, method, metric, ties=ties, workers=workers, progress=progress)
-    return fcluster(Z, t, criterion, depth, R)
 
 
 def cut_tree(

@@ -1,0 +1,49 @@
+"""Flat clusters straight from points."""
+
+from collections.abc import Callable
+from typing import get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._core.resources import Progress
+from .._core.types import DataCriterion, Method, Ties
+from .._input.read import read_array
+from .._tree.cuts import fcluster, read_threshold
+from .api import linkage_by_any_metric
+
+
+def fclusterdata(
+    X: ArrayLike,
+    t: float,
+    criterion: DataCriterion = "inconsistent",
+    metric: str | Callable[..., float] = "euclidean",
+    depth: int = 2,
+    method: Method = "single",
+    R: ArrayLike | None = None,
+    *,
+    ties: Ties = "auto",
+    workers: int | None = None,
+    progress: Progress = False,
+) -> NDArray[np.int32]:
+    """Go from points to flat clusters: `linkage`, then `fcluster`.
+
+    Parameters
+    ----------
+    X : array_like of shape (n, d)
+        The observations.
+    t, criterion, depth, R
+        As for `fcluster`, without the two criteria that need `monocrit`.
+    metric, method, ties, workers, progress
+        As for `linkage`; but here, as in SciPy, every method takes every metric.
+
+    Returns
+    -------
+    ndarray of int32, shape (n,)
+        The cluster of each observation, counted from 1.
+    """
+    if len(shape := read_array(X, metric, "X").shape) != 2:
+        raise TypeError(f"`X` must be an n by m array of observations, not of shape {shape}.")
+    read_threshold(t, criterion, get_args(DataCriterion))  # before the long part
+    Z = linkage_by_any_metric(X, method, metric, ties=ties, workers=workers, progress=progress)
+    return fcluster(Z, t, criterion, depth, R)
