@@ -47,10 +47,9 @@ def _needs_scipys_distances(X: ArrayLike, metric: MetricLike) -> bool:
 
 def pdist(X: ArrayLike, metric: MetricLike = "euclidean", **kwargs: Any) -> NDArray[Any]:
     extended = getattr(getattr(X, "dtype", None), "char", None) == "g"  # longdouble
-    measure: Callable[..., Any] = agglo.pdist
     if extended or _needs_scipys_distances(X, metric):
-        measure = scipy_pdist
-    return measure(X, metric, **kwargs)
+        return scipy_pdist(X, metric, **kwargs)
+    return agglo.pdist(X, metric, **kwargs)
 
 
 def _as_scipy_measures(y: ArrayLike, metric: MetricLike) -> ArrayLike:

@@ -90,11 +90,7 @@ def to_mlab_linkage(Z: ArrayLike) -> NDArray[np.float64]:
     if Z.shape in ((), (0,)):
         return Z.copy()
     tree = read_tree(Z)
-    result = np.empty((tree.n - 1, 3))
-    for side in range(2):
-        np.add(tree.children[:, side], 1, out=result[:, side])
-    result[:, 2] = tree.heights
-    return result
+    return np.column_stack([tree.children + 1, tree.heights])
 
 
 def from_mlab_linkage(Z: ArrayLike) -> NDArray[np.float64]:
@@ -114,9 +110,7 @@ def from_mlab_linkage(Z: ArrayLike) -> NDArray[np.float64]:
         return Z.copy()
     if Z.ndim != 2 or Z.shape[1] != 3:
         raise ValueError(f"A MATLAB linkage must be two-dimensional with 3 columns, not {Z.shape}.")
-    result = np.zeros((len(Z), 4))
-    for column, origin in enumerate((1, 1, 0)):
-        np.subtract(Z[:, column], origin, out=result[:, column])
+    result = np.column_stack([Z - (1, 1, 0), np.zeros(len(Z))])
     tree = read_tree(result, name="Z, renumbered from 0")
     result[:, 3] = tree.sizes[tree.n :]
     return result
