@@ -1,5 +1,5 @@
 """Asks the processor which kernels it can run. Always compiled for the baseline."""
-from vector cimport agglo_level
+from core.vector cimport agglo_level
 
 
 def variants():

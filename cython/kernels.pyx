@@ -1,82 +1,89 @@
-"""The clustering kernels. This one module is compiled once per instruction set.
+"""The kernels. This one module is compiled once per instruction set.
 
-Three families combine:
+- A driver (drivers/) decides which pair merges next, and records it in a Forest.
+- An index (indexes/) tells the driver who is near a cluster.
+- A tie-breaker (ties/) decides between candidates that are about equally near.
 
-- a driver (drivers/) decides which pair merges next, and records it in a Forest;
-- a space (spaces/) tells the driver who is near a cluster;
-- a referee (referees/) decides between candidates that are about equally near.
-
-A space may search with sloppy arithmetic if it returns every candidate within a proven bound of
+An index may search with sloppy arithmetic if it returns every candidate within a proven bound of
 the best. Only float64 code with a fixed order of operations decides a merge or writes a height,
 so the result depends on neither the vector width nor the number of threads.
 
 A cluster lives in a slot: the number of its last point, in input order under SciPy's ties and in
 rank order under canonical ties. When slots x < y merge, x dies and the union keeps y.
+
+The folders below are layers. A file uses only the files included before it, and cimports what it
+uses of the .pxd headers; tests/test_layers.py checks both.
 """
 
-include "prelude.pxi"
-include "job.pxi"
-include "sorting.pxi"
-include "min_tree.pxi"
-include "methods.pxi"
-include "forest.pxi"
-include "coordinates.pxi"
+include "core/prelude.pxi"
+include "core/job.pxi"
+include "core/parallel_sort.pxi"
+include "core/round_robin.pxi"
+include "core/min_tree.pxi"
+include "core/slot_set.pxi"
+include "core/pair_cache.pxi"
+include "core/forest.pxi"
 
+include "distances/coordinates.pxi"
 include "distances/distances.pxi"
 include "distances/given.pxi"
 include "distances/symmetry.pxi"
-include "distances/metrics.pxi"
-include "distances/sums.pxi"
-include "distances/flags.pxi"
+include "distances/formulas.pxi"
 include "distances/computed.pxi"
 include "distances/called.pxi"
-include "distances/roster.pxi"
+include "distances/active_set.pxi"
 include "distances/sweeps.pxi"
 
-include "ranks/ranking.pxi"
-include "ranks/sketch.pxi"
-include "ranks/signatures.pxi"
-include "ranks/by_distances.pxi"
+include "ties/tie_breaker.pxi"
+include "ties/ranking.pxi"
+include "ties/duplicates.pxi"
+include "ties/sketch.pxi"
+include "ties/signatures.pxi"
+include "ties/by_distances.pxi"
+include "ties/row_replay.pxi"
+include "ties/replay.pxi"
 
-include "referees/referee.pxi"
-include "referees/row_replay.pxi"
-include "referees/replay.pxi"
-include "numbering.pxi"
-
-include "spaces/space.pxi"
-include "spaces/lists.pxi"
-include "spaces/slot_set.pxi"
-include "spaces/rows/unions.pxi"
-include "spaces/rows/square.pxi"
-include "spaces/rows/row_pool.pxi"
-include "spaces/rows/row_pass.pxi"
-include "spaces/rows/row_store.pxi"
-include "spaces/rows/rows.pxi"
-include "spaces/summaries/summaries.pxi"
-include "spaces/summaries/equal_points.pxi"
-include "spaces/summaries/box_tree.pxi"
-include "spaces/summaries/boxes.pxi"
-include "spaces/summaries/members.pxi"
-include "spaces/summaries/screen.pxi"
-include "spaces/summaries/list_screen.pxi"
-include "spaces/summaries/products.pxi"
-include "spaces/summaries/slabs.pxi"
-include "spaces/summaries/watched_products.pxi"
-include "spaces/frontiers/site_queue.pxi"
-include "spaces/frontiers/frontier.pxi"
-include "spaces/frontiers/dense_frontier.pxi"
-include "spaces/frontiers/box_lists.pxi"
-include "spaces/frontiers/box_frontier.pxi"
-include "spaces/frontiers/product_frontier.pxi"
-include "spaces/remote.pxi"
+include "indexes/index.pxi"
+include "indexes/lists.pxi"
+include "indexes/executor.pxi"
+include "indexes/rows/matrix.pxi"
+include "indexes/rows/row_pool.pxi"
+include "indexes/rows/row_pass.pxi"
+include "indexes/rows/row_store.pxi"
+include "indexes/rows/rows.pxi"
+include "indexes/centroids.pxi"
+include "indexes/kd_tree/kd_tree.pxi"
+include "indexes/kd_tree/kd_index.pxi"
+include "indexes/kd_tree/members.pxi"
+include "indexes/filter/filter.pxi"
+include "indexes/filter/list_filter.pxi"
+include "indexes/filter/filter_index.pxi"
+include "indexes/filter/packed_centroids.pxi"
+include "indexes/filter/watching_index.pxi"
+include "indexes/frontiers/prim_queue.pxi"
+include "indexes/frontiers/frontier.pxi"
+include "indexes/frontiers/row_frontier.pxi"
+include "indexes/frontiers/kd_lists.pxi"
+include "indexes/frontiers/kd_frontier.pxi"
+include "indexes/frontiers/filter_frontier.pxi"
 
 include "drivers/chain.pxi"
 include "drivers/rounds.pxi"
 include "drivers/heap.pxi"
 include "drivers/closest.pxi"
+include "drivers/equal_points.pxi"
 include "drivers/prim.pxi"
 include "drivers/plain_prim.pxi"
+include "drivers/numbering.pxi"
 
-include "assembly.pxi"
-include "small.pxi"
-include "audit.pxi"
+include "trees/tree.pxi"
+include "trees/cuts.pxi"
+include "trees/statistics.pxi"
+include "trees/outline.pxi"
+include "trees/cophenetic.pxi"
+include "trees/ordering.pxi"
+
+include "entry/linkage.pxi"
+include "entry/short_cut.pxi"
+include "entry/audit.pxi"
+include "entry/remote.pxi"

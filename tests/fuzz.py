@@ -45,7 +45,7 @@ class Case:
     workers: int
     planned: bool
     kwargs: dict = field(default_factory=dict)
-    space: str | None = None
+    index: str | None = None
 
 
 def draw_case(rng, largest):
@@ -98,13 +98,13 @@ def check(case, rng):
         y = distances if case.interface == "condensed" else squareform(distances)
         metric, kwargs = "precomputed", {}
     if not case.planned:
-        case.space = rng.choice([None, *checks.spaces_for(y, method, metric, **kwargs)])
+        case.index = rng.choice([None, *checks.indexes_for(y, method, metric, **kwargs)])
 
     def run(y, workers=case.workers):
         y = LAYOUTS[case.layout](y)
-        if case.space is None:
+        if case.index is None:
             return agglo.linkage(y, method, metric, ties=case.ties, workers=workers, **kwargs)
-        return checks.forced(y, method, metric, case.space, case.ties, workers, **kwargs)
+        return checks.forced(y, method, metric, case.index, case.ties, workers, **kwargs)
 
     Z = run(y)
     checks.assert_well_formed(Z, case.n, monotone=method in samples.REDUCIBLE)

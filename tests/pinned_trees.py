@@ -85,7 +85,7 @@ def calls():
     for ties in "scipy", "canonical":
         for kind in "smooth", "rounded", "repeated":
             for path in PATHS:
-                X = points(kind, 700, 19 if path[2] == "products" else 4)
+                X = points(kind, 700, 19 if path[2] == "filter" else 4)
                 yield (*path, ties, kind), lambda a=(X, *path, ties): forced(*a)
         for method in METHODS:
             for n in 300, 1000, 2300:

@@ -19,23 +19,23 @@ COMBINATIONS = [
     for method in METHODS
     for metric in (["euclidean"] if method in GEOMETRIC else METRICS)
 ]
-# (method, metric, space), for every space but the distance rows and their square, which serve all.
+# (method, metric, index), for every index but the distance rows and their matrix, which serve all.
 LINEAR_PATHS = [
-    *[(m, "euclidean", s) for m in ("single", *GEOMETRIC) for s in ("boxes", "products")],
-    *[("single", metric, "products") for metric in ("sqeuclidean", "cosine", "correlation")],
-    ("single", "sqeuclidean", "boxes"),
+    *[(m, "euclidean", s) for m in ("single", *GEOMETRIC) for s in ("k-d tree", "filter")],
+    *[("single", metric, "filter") for metric in ("sqeuclidean", "cosine", "correlation")],
+    ("single", "sqeuclidean", "k-d tree"),
     *[
-        (method, metric, space)
+        (method, metric, index)
         for method in ("average", "weighted")
         for metric in ("sqeuclidean", "cosine", "correlation")
-        for space in ("boxes", "products")
+        for index in ("k-d tree", "filter")
     ],
-    ("complete", "euclidean", "boxes"),
-    ("average", "euclidean", "boxes"),
+    ("complete", "euclidean", "members"),
+    ("average", "euclidean", "members"),
 ]
 PATHS = [
     *[(method, "euclidean", "rows") for method in METHODS],
-    *[(method, "euclidean", "square") for method in METHODS if method != "single"],
+    *[(method, "euclidean", "matrix") for method in METHODS if method != "single"],
     *LINEAR_PATHS,
 ]
 

@@ -2,13 +2,10 @@ import re
 import subprocess
 import sys
 from pathlib import Path
-from typing import get_args
 
 import pytest
 
 import agglo
-from agglo._core.instruction_sets import kernels
-from agglo._core.types import Method
 
 # A call, a right choice for it and a wrong one.
 CHOICES = [
@@ -57,7 +54,3 @@ def test_mypy_rejects_wrong_choices_and_sees_the_results(tmp_path):
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     rejected = re.findall(r"snippet.py:(\d+): error", run.stdout)
     assert [lines[int(number) - 1] for number in rejected] == wrong, run.stdout + run.stderr
-
-
-def test_the_declared_methods_are_the_kernels():
-    assert set(get_args(Method)) == set(kernels.METHODS)

@@ -1,7 +1,9 @@
 """What the promises demand of a linkage matrix, and a way to force the path that builds it."""
 
+import math
 import platform
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,9 +11,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
 from scipy.spatial import distance
 
-from agglo._input import read as _inputs
-from agglo._linkage import plan as _plan
-from agglo._linkage import run as _cluster
+from agglo._core.instruction_sets import kernels
+from agglo._input.read import read_input
+from agglo._linkage.plan import make_plan, plan_for, possible_indexes
+from agglo._linkage.profile import Profile
+from agglo._linkage.run import Request, cluster
 
 # SciPy's other builds round differently, and so break ties differently.
 SCIPY_IS_THE_REFERENCE = sys.platform == "linux" and platform.machine() == "x86_64"
@@ -25,16 +29,28 @@ IGNORE_SHIFTS = (
 _DEGREES = {"euclidean": 1, "sqeuclidean": 2, "cityblock": 1, "chebyshev": 1, "minkowski": 1}
 
 
-def spaces_for(y, method, metric="euclidean", **kwargs):
-    return sorted(_plan.possible_spaces(_inputs.read_input(y, metric, kwargs), method))
+def indexes_for(y, method, metric="euclidean", **kwargs):
+    profile = Profile(kernels.Job(), read_input(y, metric, kwargs), method, canonical=False)
+    return sorted(possible_indexes(profile))
 
 
-def forced(y, method, metric="euclidean", space=None, ties="scipy", threads=1, report=None, **kw):
-    """`linkage` in this space and on this many threads, however small the input."""
-    source = _inputs.read_input(y, metric, kw)
-    assert space is None or space in _plan.possible_spaces(source, method)
-    request = _plan.Request(method, ties == "canonical", threads, report, space)
-    return _cluster.cluster(source, request)
+def forced(
+    y, method, metric="euclidean", index=None, ties="scipy", threads=1, report=None, stop=None, **kw
+):
+    """`linkage` in this index and on this many threads, however small the input, and with no
+    fallback to another index. The driver may `stop` after so many merges."""
+
+    def planner(profile):
+        assert index in possible_indexes(profile)
+        plan = replace(
+            plan_for(profile, index), replay_budget=math.inf, merges=stop or profile.n - 1
+        )
+        if (index, plan.driver) == ("filter", "heap"):
+            plan = replace(plan, driver="speculative", duplicates="merged", fallback=plan)
+        return plan
+
+    request = Request(method, ties == "canonical", threads, report)
+    return cluster(read_input(y, metric, kw), request, planner if index else make_plan)
 
 
 def scipy_distances(X, metric, **kwargs):

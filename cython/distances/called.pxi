@@ -1,5 +1,7 @@
 # Distances from a Python function of two point numbers.
 
+from core.tuning cimport COST_PER_CLOCK_READ
+
 
 @cython.final
 cdef class Called(Distances):

@@ -1,21 +1,32 @@
-# Distances computed from points: each metric picks its sums, and then finishes them.
+# Distances computed from points, a tile at a time.
+
+from core.threads cimport Task, Work
+from core.tuning cimport BLOCK
+from distances.bitsets cimport common_bits
+from distances.sums cimport (ONE_PAIR, PANEL, PRODUCT, ROWS_BY_PANEL, ROW_BY_PANEL, Shape, TILE,
+                             TILE_ROWS, Tile, paired_sum, sums_in)
+
+
+cpdef double cosine_noise(idx features) noexcept:
+    """The error to expect of a cosine distance: its roundings add up like a random walk."""
+    return (8 + 2 * sqrt(features)) * DBL_EPSILON
 
 
 @cython.final
 cdef class Computed(Distances):
     """Computed(job, points, formula, weights=None, parameter=0, offsets=None, ceiling=0).
 
-    `points` is C-ordered float64, or 64-bit words of flags. `weights` holds w, V or VI.
+    `points` is C-ordered float64, or bitsets in 64-bit words. `weights` holds w, V or VI.
     `parameter` is p, or the total weight for the metrics that divide by it. Only jensenshannon
     reads `offsets`: each point's number, or the inf or NaN that all its distances are. On
-    flags, a `ceiling` other than 0 takes the place of NaN.
+    bitsets, a `ceiling` other than 0 takes the place of NaN.
     """
     cdef object arrays
     cdef const double* points
     cdef const double* weights
     cdef double* extra  # by point: its norm, its count of bits or its offset; last in a panel
     cdef idx features
-    cdef Metric metric
+    cdef Formula formula
     cdef double parameter, ceiling
     cdef bint narrow  # whether panels hold floats
 
@@ -27,103 +38,55 @@ cdef class Computed(Distances):
         if offsets is not None:
             self.extra = <double*>address_of(offsets)
         self.set_up(job, <double*>address_of(points), points.shape[0], points.shape[1],
-                    FORMULAS[formula])
+                    Formula[formula.upper()])
 
     cdef int set_up(self, Job job, const double* points, idx n, idx features,
-                    Metric metric) except -1:
+                    Formula formula) except -1:
         self.job, self.points, self.n, self.features = job, points, n, features
-        self.metric, self.depth, self.checked = metric, features + 1, True
-        self.cost = 0.5 + features * (15 if metric in (MINKOWSKI, JENSENSHANNON) else
-                                      0.04 * features if metric == MAHALANOBIS else 0.05)
+        self.formula, self.depth, self.checked = formula, features + 1, True
+        self.cost = 0.5 + features * (15 if formula in (MINKOWSKI, JENSENSHANNON) else
+                                      0.04 * features if formula == MAHALANOBIS else 0.05)
+        # These subtract numbers near 1, so their error does not shrink with the distance.
+        if formula == COSINE:
+            self.noise, self.error = cosine_noise(features), (features + 8) * DBL_EPSILON
+        elif formula == JENSENSHANNON:
+            self.square_noise = cosine_noise(features)
         if self.extra == NULL:
             self.extra = job.doubles(n, 0)
-        if metric == COSINE or metric >= MATCHING and not self.weights:
-            job.run(<Work>Computed.measure, <void*>self, ceil_div(n, BLOCK),
+        if formula == COSINE or (formula >= MATCHING and not self.weights):
+            job.run(Task(<Work>Computed.measure, <void*>self, NULL), ceil_div(n, BLOCK),
                     min(n, <idx>BLOCK) * features)
         return 0
 
-    cdef void measure(self, idx block, int _thread) noexcept nogil:
+    cdef void measure(self, void* _, idx block, int _thread) noexcept nogil:
         cdef vec total[TILE]
         cdef Tile tile
         cdef idx i
         tile.features = self.features
         for i in range(block * BLOCK, min(self.n, (block + 1) * BLOCK)):
             tile.u[0] = tile.v = self.points + i * self.features
-            if self.metric == COSINE:
+            if self.formula == COSINE:
                 paired_sum(PRODUCT, False, &tile, ONE_PAIR, total)
                 total[0] = vsqrt(total[0])
             else:
                 common_bits(&tile, ONE_PAIR, total)
             self.extra[i] = first_lane(total[0])
 
-    cdef inline void evaluate(self, Metric metric, const Tile* tile, Shape shape,
-                              const slot_t* rows, const double* v_extra, double* out,
-                              idx stride) noexcept nogil:
-        cdef vec a[TILE]
-        cdef vec b[TILE]
-        cdef vec c[TILE]
-        cdef vec eu, ev, one = splat(1)
+    cdef inline void fill_tile(self, Formula formula, const Tile* tile, Shape shape,
+                               const slot_t* rows, const double* extra, double* out,
+                               idx stride) noexcept nogil:
+        cdef vec u_extra[TILE]
+        cdef vec v_extra[TILE]
+        cdef vec d[TILE]
         cdef int k
-        if metric == EUCLIDEAN:
-            plain_sum(SQUARE, tile, shape, a)
-        elif metric == SQEUCLIDEAN:
-            plain_sum(SQUARE_WEIGHT_FIRST, tile, shape, a)
-        elif metric == CITYBLOCK:
-            plain_sum(GAP, tile, shape, a)
-        elif metric == CHEBYSHEV:
-            plain_sum(LARGEST_GAP, tile, shape, a)
-        elif metric == MINKOWSKI:
-            plain_sum(POWER, tile, shape, a)
-        elif metric == COSINE:
-            paired_sum(PRODUCT, False, tile, shape, a)
-        elif metric == SEUCLIDEAN:
-            paired_sum(SQUARE_OVER_WEIGHT, True, tile, shape, a)
-        elif metric == MAHALANOBIS:
-            quadratic_form(tile[0], shape, a)
-        elif metric == BRAYCURTIS:
-            plain_sum(GAP, tile, shape, a)
-            plain_sum(MAGNITUDE, tile, shape, b)
-        elif metric == BRAYCURTIS_OF_SIZES:
-            plain_sum(GAP, tile, shape, a)
-            plain_sum(MAGNITUDES, tile, shape, b)
-        elif metric == CANBERRA:
-            plain_sum(RELATIVE_GAP, tile, shape, a)
-        elif metric == JENSENSHANNON:
-            pass  # needs the points' numbers: see below
-        elif metric == HAMMING:
-            plain_sum(UNEQUAL, tile, shape, a)
-        elif tile.w:
-            plain_sum(PRODUCT, tile, shape, a)
-            plain_sum(ONLY_U, tile, shape, b)
-            plain_sum(ONLY_V, tile, shape, c)
-        else:
-            common_bits(tile, shape, a)
-
         for k in range(sums_in(shape)):
-            eu = splat(self.extra[rows[k // 2]])
-            ev = splat(v_extra[0]) if shape == ONE_PAIR else load(v_extra + k % 2 * LANES)
-            if metric in (EUCLIDEAN, SEUCLIDEAN, MAHALANOBIS):
-                a[k] = vsqrt(a[k])
-            elif metric == MINKOWSKI:
-                a[k] = powers(a[k], 1 / tile.p, lanes_in(tile, shape, k))
-            elif metric == COSINE:
-                a[k] = one - vmax(splat(-1), vmin(one, a[k] / (eu * ev)))
-            elif metric == BRAYCURTIS:
-                a[k] = a[k] / b[k]
-            elif metric == BRAYCURTIS_OF_SIZES:
-                a[k] = where_less(splat(0), b[k], a[k] / b[k], splat(0))
-            elif metric == JENSENSHANNON:
-                a[k] = where_less(eu + ev, splat(INFINITY), jensen_shannon(tile, shape, k, eu, ev),
-                                  eu + ev)
-            elif metric == HAMMING:
-                a[k] = a[k] / splat(tile.p)
-            elif metric >= MATCHING:
-                if not tile.w:
-                    b[k], c[k] = eu - a[k], ev - a[k]
-                a[k] = flag_distance(metric, a[k], b[k], c[k], splat(tile.p))
-                if self.ceiling:
-                    a[k] = vmin(a[k], splat(self.ceiling))
-            store(out + k // 2 * stride + k % 2 * LANES, a[k])
+            u_extra[k] = splat(self.extra[rows[k // 2]])
+            v_extra[k] = splat(extra[0]) if shape == ONE_PAIR else load(extra + k % 2 * LANES)
+        evaluate(formula, tile, shape, u_extra, v_extra, d)
+        for k in range(sums_in(shape)):
+            if formula >= MATCHING and self.ceiling:
+                d[k] = vmin(d[k], splat(self.ceiling))
+            store(out + k // 2 * stride + k % 2 * LANES, d[k])
 
     cdef void fill(self, const slot_t* rows, idx count, const Columns* columns,
                    double* out, idx stride) noexcept nogil:
@@ -132,27 +95,27 @@ cdef class Computed(Distances):
         elif self.is_common():
             self.fill_common(False, rows, count, columns, out, stride)
         else:
-            self.fill_as(self.metric, self.weights, False, rows, count, columns, out, stride)
+            self.fill_as(self.formula, self.weights, False, rows, count, columns, out, stride)
 
     cdef inline bint is_common(self) noexcept nogil:
-        return self.metric in (EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV, COSINE) and (
+        return self.formula in (EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV, COSINE) and (
             not self.weights)
 
     cdef inline void fill_common(self, bint narrow, const slot_t* rows, idx count,
                                  const Columns* columns, double* out, idx stride) noexcept nogil:
-        """With the metric a constant, the sums never leave the registers."""
-        if self.metric == EUCLIDEAN:
+        """With the formula a constant, the sums never leave the registers."""
+        if self.formula == EUCLIDEAN:
             self.fill_as(EUCLIDEAN, NULL, narrow, rows, count, columns, out, stride)
-        elif self.metric == SQEUCLIDEAN:
+        elif self.formula == SQEUCLIDEAN:
             self.fill_as(SQEUCLIDEAN, NULL, narrow, rows, count, columns, out, stride)
-        elif self.metric == CITYBLOCK:
+        elif self.formula == CITYBLOCK:
             self.fill_as(CITYBLOCK, NULL, narrow, rows, count, columns, out, stride)
-        elif self.metric == CHEBYSHEV:
+        elif self.formula == CHEBYSHEV:
             self.fill_as(CHEBYSHEV, NULL, narrow, rows, count, columns, out, stride)
         else:
             self.fill_as(COSINE, NULL, narrow, rows, count, columns, out, stride)
 
-    cdef inline void fill_as(self, Metric metric, const double* weights, bint narrow,
+    cdef inline void fill_as(self, Formula formula, const double* weights, bint narrow,
                              const slot_t* rows, idx count, const Columns* columns, double* out,
                              idx stride) noexcept nogil:
         cdef Tile tile
@@ -166,13 +129,13 @@ cdef class Computed(Distances):
             while r + TILE_ROWS <= count:
                 for k in range(TILE_ROWS):
                     tile.u[k] = self.points + rows[r + k] * self.features
-                self.evaluate(metric, &tile, ROWS_BY_PANEL, rows + r, extra,
-                              out + r * stride + start, stride)
+                self.fill_tile(formula, &tile, ROWS_BY_PANEL, rows + r, extra,
+                               out + r * stride + start, stride)
                 r += TILE_ROWS
             while r < count:
                 tile.u[0] = self.points + rows[r] * self.features
-                self.evaluate(metric, &tile, ROW_BY_PANEL, rows + r, extra,
-                              out + r * stride + start, 0)
+                self.fill_tile(formula, &tile, ROW_BY_PANEL, rows + r, extra,
+                               out + r * stride + start, 0)
                 r += 1
             start += PANEL
 
@@ -182,7 +145,7 @@ cdef class Computed(Distances):
         cdef double lanes[LANES]
         tile.w, tile.features, tile.p = self.weights, self.features, self.parameter
         tile.u[0], tile.v = self.points + i * self.features, self.points + j * self.features
-        self.evaluate(self.metric, &tile, ONE_PAIR, &row, self.extra + j, lanes, 0)
+        self.fill_tile(self.formula, &tile, ONE_PAIR, &row, self.extra + j, lanes, 0)
         return lanes[0]
 
     cdef int shrink_panels(self) except -1:

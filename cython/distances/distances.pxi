@@ -1,9 +1,8 @@
 # The interface to distances between points, whether given or computed.
 
-cdef enum:
-    PANEL = 2 * LANES  # points side by side in a panel
-    BLOCK = 256  # columns in one request; 2 KB a row, so that a batch of rows stays in L1
-    BATCH = 8  # rows in one request
+from core.threads cimport Task, Work
+from core.tuning cimport BLOCK
+from distances.sums cimport PANEL
 
 # Below this, the squares and size products of the update formulas cannot overflow.
 cdef double LARGEST_DISTANCE = 2.0 ** 470
@@ -17,6 +16,11 @@ cdef struct Columns:  # points laid out for computing distances to them
     bint consecutive  # whether ids[k] is ids[0] + k
 
 
+cdef inline idx condensed_start(idx n, idx i) noexcept nogil:
+    """The condensed index of the pair (i, i + 1)."""
+    return n * i - i * (i + 1) // 2
+
+
 cdef class Distances:
     cdef readonly Job job
     cdef readonly idx n
@@ -24,7 +28,9 @@ cdef class Distances:
     cdef double cost  # rough nanoseconds a pair
     cdef public bint checked  # whether to raise DistanceOutOfRange
     cdef double largest
-    cdef Columns* packing  # the columns in hand
+    # Absolute rounding errors: to be expected of a distance, or of its square; and the most by
+    # which the difference of two distances can be off.
+    cdef double noise, square_noise, error
 
     def __cinit__(self):
         self.largest = LARGEST_DISTANCE
@@ -32,21 +38,17 @@ cdef class Distances:
     cdef void fill(self, const slot_t* rows, idx count, const Columns* columns,
                    double* out, idx stride) noexcept nogil:
         """out[r * stride + k] = d(rows[r], column k). May write on to the end of a panel."""
+        abstract()
 
-    cdef bint scatter(self, idx row, const Columns* columns, const slot_t* places, double* out,
-                      const Columns* following) noexcept nogil:
-        """A short cut for block() into out[places[k]], with expect() of the following columns
-        (or NULL) along the way. Returns False if block() must do it after all."""
-        return False
-
-    cdef void expect(self, idx row, const Columns* columns) noexcept nogil:
+    cdef void prefetch(self, idx row, const Columns* columns) noexcept nogil:
         """Start fetching what fill() will read."""
 
     cdef double pair(self, idx i, idx j) noexcept nogil:
         """The same bits as fill() gives."""
+        abstract()
 
     cdef void pack(self, double* panel, idx lane, idx point) noexcept nogil:
-        """Write a point into a panel."""
+        """Write a point into a panel, if `depth` is not 0."""
 
     cdef int shrink_panels(self) except -1:
         """Before any columns exist: pack them as floats, if that loses nothing. It pays where
@@ -62,7 +64,7 @@ cdef class Distances:
     cdef inline void place(self, Columns* columns, idx k, idx point) noexcept nogil:
         columns.ids[k] = point
         if self.depth:
-            self.pack(columns.panels + (k & -PANEL) * self.depth, k & PANEL - 1, point)
+            self.pack(columns.panels + (k & -PANEL) * self.depth, k & (PANEL - 1), point)
 
     cdef inline Columns part(self, const Columns* columns, idx start, idx stop) noexcept nogil:
         """Columns `start` up to `stop`. If there are panels, `start` must begin one."""
@@ -89,8 +91,8 @@ cdef class Distances:
             self.fill(rows, count, &some, out + start, stride)
             start += step
         for r in range(count):
-            if start < columns.count or self.checked and not self.in_range(
-                    rows[r], columns, out + r * stride):
+            if start < columns.count or (
+                    self.checked and not self.in_range(rows[r], columns, out + r * stride)):
                 memset(out + r * stride, 0, columns.count * sizeof(double))
 
     @cython.final
@@ -112,28 +114,6 @@ cdef class Distances:
             k += 1
         return True
 
-    def rows(self, rows, columns):
-        """The distances from the points `rows` to the points `columns`, as a matrix."""
-        cdef const slot_t[::1] row_ids = self.point_numbers(rows)
-        cdef const slot_t[::1] column_ids = self.point_numbers(columns)
-        cdef idx width = column_ids.shape[0], mark = self.job.mark()
-        matrix = new_array((row_ids.shape[0], width))
-        cdef Rectangle task = Rectangle.__new__(Rectangle)
-        if matrix.size:
-            task.source, task.rows, task.height = self, &row_ids[0], row_ids.shape[0]
-            task.out = <double*>address_of(matrix)
-            task.columns = self.columns_of(&column_ids[0], width)
-            self.job.run(<Work>Rectangle.strip, <void*>task, ceil_div(task.height, STRIP),
-                         <idx>(self.cost * STRIP * width))
-        self.job.release(mark)
-        return matrix
-
-    cdef point_numbers(self, points):
-        points = as_array(points)
-        if points.size and not 0 <= points.min() <= points.max() < self.n:
-            raise IndexError(f"Point numbers must lie between 0 and {self.n - 1}.")
-        return as_array(points, "i4", "C")
-
     cdef Columns columns_of(self, const slot_t* points, idx count) except *:
         """These points as columns, or the first `count` if `points` is NULL."""
         cdef Columns columns = self.new_columns(count)
@@ -143,13 +123,12 @@ cdef class Distances:
             columns.ids[k] = points[k] if points else k
             columns.consecutive &= columns.ids[k] == columns.ids[0] + k
         if self.depth:
-            self.packing = &columns
-            self.job.run(<Work>Distances.pack_block, <void*>self, ceil_div(count, BLOCK),
-                         min(count, <idx>BLOCK) * self.depth)
+            self.job.run(Task(<Work>Distances.pack_block, <void*>self, &columns),
+                         ceil_div(count, BLOCK), min(count, <idx>BLOCK) * self.depth)
         return columns
 
     @cython.final
-    cdef void pack_block(self, idx block, int _thread) noexcept nogil:
+    cdef void pack_block(self, Columns* columns, idx block, int _thread) noexcept nogil:
         cdef idx k
-        for k in range(block * BLOCK, min((block + 1) * BLOCK, self.packing.count)):
-            self.place(self.packing, k, self.packing.ids[k])
+        for k in range(block * BLOCK, min((block + 1) * BLOCK, columns.count)):
+            self.place(columns, k, columns.ids[k])

@@ -1,20 +1,10 @@
 # Distances that the user supplied, condensed or square, read in place.
 
-cdef enum:
-    CACHED_BYTES = 6 << 20  # less is near enough that asking ahead only costs time
+from core.tuning cimport CACHED_BYTES
 
 ctypedef fused stored:
     float
     double
-
-cdef struct Line:
-    const char* base
-    const idx* offsets  # by point
-    const slot_t* points
-
-
-cdef inline const char* address_on(Line line, idx k) noexcept nogil:
-    return line.base + line.offsets[line.points[k]]
 
 
 @cython.final
@@ -60,28 +50,17 @@ cdef class Given(Distances):
         cdef const char* entry = self.entry(i, j)
         return (<float*>entry)[0] if self.view.itemsize == 4 else (<double*>entry)[0]
 
-    cdef inline Line line(self, idx i, const Columns* columns) noexcept nogil:
-        """Where point i's distances to these columns are: down a column or along a row."""
-        if columns.lowest <= i and not self.by_rows:
-            return Line(<char*>self.view.buf + i * self.step, self.row_start, columns.ids)
-        return Line(<char*>self.view.buf + self.row_start[i], self.column_start, columns.ids)
-
-    cdef void expect(self, idx i, const Columns* columns) noexcept nogil:
-        cdef Line line = self.line(i, columns)
+    cdef void prefetch(self, idx i, const Columns* columns) noexcept nogil:
+        cdef const char* line = <char*>self.view.buf + self.row_start[i]
+        cdef const idx* offsets = self.column_start
         cdef idx k = 0, step = 1
-        if columns.consecutive and line.offsets == self.column_start and 0 < self.step <= 16:
+        if columns.lowest <= i and not self.by_rows:  # down a column
+            line, offsets = <char*>self.view.buf + i * self.step, self.row_start
+        elif columns.consecutive and 0 < self.step <= 16:
             step = CACHE_LINE // self.step
         while k < columns.count and self.view.len > CACHED_BYTES:
-            prefetch(address_on(line, k))
+            prefetch(line + offsets[columns.ids[k]])
             k += step
-
-    cdef bint scatter(self, idx i, const Columns* columns, const slot_t* places, double* out,
-                      const Columns* following) noexcept nogil:
-        if self.averaged or columns.lowest <= i <= columns.highest:
-            return False
-        if self.view.itemsize == 4:
-            return scatter_row(self, <float*>NULL, i, columns, places, out, following)
-        return scatter_row(self, <double*>NULL, i, columns, places, out, following)
 
     cdef double pair(self, idx i, idx j) noexcept nogil:
         cdef slot_t row = i, column = j
@@ -98,30 +77,6 @@ cdef class Given(Distances):
                 read_row(self, <float*>NULL, rows[r], columns, out + r * stride)
             else:
                 read_row(self, <double*>NULL, rows[r], columns, out + r * stride)
-
-
-cdef inline idx condensed_start(idx n, idx i) noexcept nogil:
-    """The condensed index of the pair (i, i + 1)."""
-    return n * i - i * (i + 1) // 2
-
-
-cdef inline bint scatter_row(Given given, const stored* _type, idx i, const Columns* columns,
-                             const slot_t* places, double* out,
-                             const Columns* following) noexcept nogil:
-    """The processor waits for room to prefetch, so the other work is free if done in between."""
-    cdef Line line = given.line(i, columns), next_line = line
-    cdef idx k, count = columns.count, ahead = 0
-    cdef double distance, scale = given.scale, total = 0
-    if following and given.view.len > CACHED_BYTES:
-        next_line, ahead = given.line(i, following), following.count
-    for k in range(count):
-        if k < ahead:
-            prefetch(address_on(next_line, k))
-        distance = scale * (<stored*>address_on(line, k))[0]
-        out[places[k]], total = distance, total + fabs(distance)
-    for k in range(count, ahead):
-        prefetch(address_on(next_line, k))
-    return total <= given.largest
 
 
 cdef inline void read_row(Given given, const stored* _type, idx i, const Columns* columns,

@@ -1,9 +1,9 @@
 # Passes over many distances, in the order that suits the cache, on all threads.
 
-cdef enum:
-    STRIP = 64  # rows that share a block of packed columns while it is in the cache
-    PACKED_BYTES = 1 << 17  # of columns at a time: they stay in L2 beside the strip's rows
-    STREAMED = 512  # given distances in a run: about as many cache lines as can be on their way
+from core.sorting cimport Item
+from core.threads cimport Task, Work
+from core.tuning cimport BATCH, BLOCK, PACKED_BYTES, STREAMED, STRIP
+from distances.sums cimport PANEL
 
 
 cdef class Sweep:
@@ -13,6 +13,7 @@ cdef class Sweep:
 
     cdef void consume(self, idx row, idx first, idx count, double* distances) noexcept nogil:
         """Take the distances from `row` to `count` columns; there is room to pad a panel."""
+        abstract()
 
     @cython.final
     cdef void cover(self, const slot_t* rows, idx top, idx bottom, idx left, idx right,
@@ -38,7 +39,7 @@ cdef class Sweep:
                 next_row, next_first = row + 1, max(left, row + 2) if upper else left
             some = self.source.part(&self.columns, next_first, min(next_first + STREAMED, right))
             if next_row < bottom and some.count > 0:
-                self.source.expect(rows[next_row], &some)
+                self.source.prefetch(rows[next_row], &some)
             self.consume(row, first, count, out)
             row, first = next_row, next_first
 
@@ -47,14 +48,15 @@ cdef class Sweep:
                              bint upper, int thread) noexcept nogil:
         cdef double out[BATCH * (BLOCK + PANEL)]
         cdef idx run = max(<idx>PANEL,
-                           min(<idx>BLOCK, PACKED_BYTES // (8 * self.source.depth) & -PANEL))
-        cdef idx row, r, first, skip, count, start = max(left, top + 1 & -PANEL) if upper else left
+                           min(<idx>BLOCK, (PACKED_BYTES // (8 * self.source.depth)) & -PANEL))
+        cdef idx row, r, first, skip, count
+        cdef idx start = max(left, (top + 1) & -PANEL) if upper else left
         cdef Columns some
         while start < right and not self.source.job.halted(thread, 0):
             row = top
             while row < bottom:
                 count = min(<idx>BATCH, bottom - row)
-                first = max(start, row + 1 & -PANEL) if upper else start
+                first = max(start, (row + 1) & -PANEL) if upper else start
                 some = self.source.part(&self.columns, first, min(start + run, right))
                 if some.count <= 0:
                     break
@@ -68,32 +70,49 @@ cdef class Sweep:
             start += run
 
     @cython.final
-    cdef void upper_strip(self, idx strip, int thread) noexcept nogil:
+    cdef void upper_strip(self, void* _, idx strip, int thread) noexcept nogil:
         cdef idx n = self.source.n
         self.cover(self.columns.ids, strip * STRIP, min(n, (strip + 1) * STRIP), 0, n, True, thread)
         if thread == 0:
-            self.source.job.reach(1 - (1 - <double>strip * STRIP / n) ** 2)
+            self.source.job.advance(1 - (1 - <double>strip * STRIP / n) ** 2)
 
     @cython.final
     cdef int each_pair(self, Distances source) except -1:
         """Every pair once. No two threads hold the same row."""
         self.source, self.columns = source, source.columns_of(NULL, source.n)
-        return source.job.run(<Work>Sweep.upper_strip, <void*>self, ceil_div(source.n, STRIP),
-                              <idx>(source.cost * STRIP * source.n / 2))
+        return source.job.run(Task(<Work>Sweep.upper_strip, <void*>self, NULL),
+                              ceil_div(source.n, STRIP), <idx>(source.cost * STRIP * source.n / 2))
 
 
 @cython.final
 cdef class Rectangle(Sweep):
-    cdef const slot_t* rows
-    cdef idx height
     cdef double* out
 
     cdef void consume(self, idx row, idx first, idx count, double* distances) noexcept nogil:
         memcpy(self.out + row * self.columns.count + first, distances, count * sizeof(double))
 
-    cdef void strip(self, idx strip, int thread) noexcept nogil:
-        self.cover(self.rows, strip * STRIP, min(self.height, (strip + 1) * STRIP),
+    cdef void strip(self, const Slots* rows, idx strip, int thread) noexcept nogil:
+        self.cover(rows.ids, strip * STRIP, min(rows.count, (strip + 1) * STRIP),
                    0, self.columns.count, False, thread)
+
+
+def between(Distances source, rows, columns):
+    """The distances from the points `rows` to the points `columns`, as a matrix."""
+    rows, columns = as_array(rows, "i4", "C"), as_array(columns, "i4", "C")
+    matrix = new_array((len(rows), len(columns)))
+    if not matrix.size:
+        return matrix
+    if min(rows.min(), columns.min()) < 0 or max(rows.max(), columns.max()) >= source.n:
+        raise IndexError(f"Point numbers must lie between 0 and {source.n - 1}.")
+    cdef Slots some = Slots(<slot_t*>address_of(rows), len(rows))
+    cdef Rectangle sweep = Rectangle.__new__(Rectangle)
+    cdef idx mark = source.job.mark()
+    sweep.source, sweep.out = source, <double*>address_of(matrix)
+    sweep.columns = source.columns_of(<slot_t*>address_of(columns), len(columns))
+    source.job.run(Task(<Work>Rectangle.strip, <void*>sweep, &some), ceil_div(some.count, STRIP),
+                   <idx>(source.cost * STRIP * sweep.columns.count))
+    source.job.release(mark)
+    return matrix
 
 
 @cython.final
@@ -105,7 +124,7 @@ cdef class Condenser(Sweep):
                count * sizeof(double))
 
 
-cpdef condense(Distances source, out):
+def condense(Distances source, out):
     """Write every distance into `out`, a contiguous float64 array of the condensed size."""
     cdef Condenser sweep = Condenser.__new__(Condenser)
     sweep.out = <double*>address_of(out)
@@ -145,24 +164,24 @@ cdef class NearestAbove(Sweep):
 @cython.final
 cdef class ClassCheck(Sweep):
     cdef const slot_t* classes
-    cdef const double* between
+    cdef const double* table
     cdef idx class_count
     cdef int64_t differs
 
     cdef void consume(self, idx row, idx first, idx count, double* distances) noexcept nogil:
-        cdef const double* expected = self.between + self.classes[row] * self.class_count
+        cdef const double* expected = self.table + self.classes[row] * self.class_count
         cdef const slot_t* classes = self.classes + first
         cdef idx k, wrong = 0
         for k in range(count):
             wrong += distances[k] != expected[classes[k]]
         if wrong:
-            atomic_set(&self.differs, True)
+            atomic_swap(&self.differs, True)
 
 
-def follows_classes(Distances source, classes, between):
-    """Whether every distance d(i, j) is between[classes[i], classes[j]]."""
+def follows_classes(Distances source, classes, table):
+    """Whether every distance d(i, j) is table[classes[i], classes[j]]."""
     cdef ClassCheck check = ClassCheck.__new__(ClassCheck)
-    check.classes, check.between = <slot_t*>address_of(classes), <double*>address_of(between)
-    check.class_count = len(between)
+    check.classes, check.table = <slot_t*>address_of(classes), <double*>address_of(table)
+    check.class_count = len(table)
     check.each_pair(source)
     return not check.differs

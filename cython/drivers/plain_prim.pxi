@@ -1,14 +1,16 @@
 # Single linkage of few points, or under a user's function: Prim's algorithm with nothing put off.
 # Each distance is read once. The order and the records are those of prim.pxi.
 
+from distances.sums cimport PANEL
 
-cdef slot_t* run_plain_prim(Distances source, Forest forest, Referee referee,
-                            const slot_t* order) except NULL:
-    """Slot k is point order[k] (k if NULL). Returns the slots in the order they joined."""
+
+cdef int run_plain_prim(Distances source, Forest forest, TieBreaker ties,
+                        const slot_t* order) except -1:
+    """Slot k is point order[k] (k if NULL)."""
     cdef Job job = source.job
     cdef idx n = source.n, k, step, place = order[0] if order else 0
     cdef Columns outside = source.columns_of(NULL, n)
-    cdef double* reach = job.doubles(n + PANEL, INFINITY)  # by column
+    cdef double* to_tree = job.doubles(n + PANEL, INFINITY)  # by column
     cdef double* distances = <double*>job.take(n + PANEL, sizeof(double))
     cdef slot_t* joined = <slot_t*>job.take(n, sizeof(slot_t))
     cdef slot_t* since = <slot_t*>job.take(n, sizeof(slot_t))  # by point; see record_step()
@@ -16,47 +18,52 @@ cdef slot_t* run_plain_prim(Distances source, Forest forest, Referee referee,
     cdef slot_t point
     cdef unsigned lowered
     cdef bint in_slot_order = slots == NULL and not source.depth
-    cdef vec low
+    cdef vec low, nearest
     outside.consecutive = False
-    for k in range(n if order else 0):
-        slots[order[k]] = k
+    forest.order, forest.path = ALONG_A_PATH, joined
+    if order:
+        for k in range(n):
+            slots[order[k]] = k
     with nogil:
         for step in range(n):
             point = outside.ids[place]
             joined[step] = slots[point] if slots else point
-            if step and referee.canonical:
-                record_step(forest, reach[place], since[point])
+            if step and ties.canonical:
+                record_step(forest, to_tree[place], since[point])
             elif step:
-                forest.merges[step - 1] = Merge(reach[place], step - 1, step, 0, 0, 0)
+                forest.merges[step - 1] = Merge(to_tree[place], 0, step - 1, step, 0, 0)
                 forest.count = step
             outside.count -= 1
             if outside.count == 0:
                 break
             if source.depth:
                 source.place(&outside, place, outside.ids[outside.count])
-                reach[place] = reach[outside.count]
+                to_tree[place] = to_tree[outside.count]
             else:  # given distances are read fastest in order
                 memmove(outside.ids + place, outside.ids + place + 1,
                         (outside.count - place) * sizeof(slot_t))
-                memmove(reach + place, reach + place + 1, (outside.count - place) * sizeof(double))
+                memmove(to_tree + place, to_tree + place + 1,
+                        (outside.count - place) * sizeof(double))
                 outside.split = place
-            reach[outside.count] = INFINITY
+            to_tree[outside.count] = INFINITY
             source.block(&point, 1, &outside, distances, 0, 0)
             forest.tick(outside.count)
             store(distances + outside.count, splat(INFINITY))
-            for k in range(ceil_div(outside.count, LANES) if referee.canonical else 0):
-                lowered = lanes_upto(load(reach + k * LANES),
-                                     load(distances + k * LANES)) ^ (1 << LANES) - 1
-                while lowered:
-                    since[outside.ids[k * LANES + lowest_bit(lowered)]] = step
-                    lowered &= lowered - 1
+            if ties.canonical:
+                for k in range(ceil_div(outside.count, LANES)):
+                    lowered = ((1 << LANES) - 1) ^ lanes_upto(load(to_tree + k * LANES),
+                                                              load(distances + k * LANES))
+                    while lowered:
+                        since[outside.ids[k * LANES + lowest_bit(lowered)]] = step
+                        lowered &= lowered - 1
             low = splat(INFINITY)
             for k in range(ceil_div(outside.count, LANES)):
-                store(reach + k * LANES, vmin(load(distances + k * LANES), load(reach + k * LANES)))
-                low = vmin(load(reach + k * LANES), low)
-            place = first_tied(&outside, reach, referee.widen(least_lane(low)), slots,
+                nearest = vmin(load(distances + k * LANES), load(to_tree + k * LANES))
+                store(to_tree + k * LANES, nearest)
+                low = vmin(nearest, low)
+            place = first_tied(&outside, to_tree, ties.widen(least_lane(low)), slots,
                                in_slot_order)
-    return joined
+    return 0
 
 
 cdef inline idx first_tied(const Columns* columns, const double* keys, double limit,

@@ -6,56 +6,59 @@
 # so sorting these by height gives the tree.
 
 
-cdef slot_t* run_prim(Frontier frontier, Forest forest, Referee referee, const slot_t* heads,
-                      const slot_t* next_twin) except NULL:
-    """Site k's slots are heads[k] (k if NULL), and then a chain in `next_twin` (if not NULL).
+cdef int run_prim(Frontier frontier, Forest forest, TieBreaker ties, const slot_t* heads,
+                  Duplicates duplicates) except -1:
+    """Point k of the source stands for slot heads[k] and its duplicates, or for k if NULL.
 
-    Returns the slots in the order they joined; the forest's merges name places in that order.
+    It never stops early, since a part of its path does not make whole clusters.
     """
     cdef Job job = forest.job
-    cdef idx site, slot, sites = frontier.sites, count = 0
+    cdef idx point, slot, points = frontier.n, count = 0
     cdef slot_t* joined = <slot_t*>job.take(forest.n, sizeof(slot_t))
+    cdef const slot_t* next_duplicate = NULL if duplicates is None else duplicates.next
     cdef double limit
     cdef bint first_visit
-    frontier.reach = job.doubles(sites, INFINITY)
-    frontier.due = <Item*>job.take(sites, sizeof(Item))
-    frontier.heads = <Head*>job.take(sites, sizeof(Head))
-    frontier.queue = SiteQueue(job, sites, forest.n)
-    frontier.queue.heads, frontier.waiting = frontier.heads, new_min_tree(job, sites)
+    frontier.to_tree = job.doubles(points, INFINITY)
+    frontier.due = <slot_t*>job.take(points, sizeof(slot_t))
+    frontier.heads = <Head*>job.take(points, sizeof(Head))
+    frontier.queue = PrimQueue(job, points, forest.n)
+    frontier.queue.heads, frontier.waiting = frontier.heads, new_min_tree(job, points)
+    forest.order, forest.path = ALONG_A_PATH, joined
     frontier.begin()
     with nogil:
-        for site in range(sites):
-            frontier.heads[site].slot = heads[site] if heads else site
-            if frontier.heads[site].slot == 0:
-                frontier.offer(site, DBL_MAX)
+        for point in range(points):
+            slot = frontier.order[point] if frontier.order else point
+            frontier.heads[point].slot = heads[slot] if heads else slot
+            if frontier.heads[point].slot == 0:
+                frontier.offer(point, DBL_MAX)
         while forest.live() > 1:
             limit = frontier.queue.least()
-            limit = referee.widen(limit) if limit < DBL_MAX else DBL_MAX
+            limit = ties.widen(limit) if limit < DBL_MAX else DBL_MAX
             if frontier.is_due(limit):
-                frontier.relax_due(limit)
+                frontier.relax(limit)
                 continue
 
-            site = frontier.queue.take(limit)
-            slot = frontier.heads[site].slot
-            first_visit = not next_twin or slot == (heads[site] if heads else site)
+            point = frontier.queue.take(limit)
+            slot = frontier.heads[point].slot
+            first_visit = not next_duplicate or slot == duplicates.first[slot]
             if count:
-                record_step(forest, frontier.reach[site], frontier.heads[site].since)
+                record_step(forest, frontier.to_tree[point], frontier.heads[point].since)
             joined[count], frontier.recorded, count = slot, count, count + 1
-            if next_twin and next_twin[slot] != NOBODY:
-                frontier.heads[site].slot = next_twin[slot]
-                frontier.queue.lower(site, frontier.reach[site])
+            if next_duplicate and next_duplicate[slot] != NOBODY:
+                frontier.heads[point].slot = next_duplicate[slot]
+                frontier.queue.lower(point, frontier.to_tree[point])
                 if first_visit:
-                    frontier.offer(site, frontier.self_distance(site))
+                    frontier.offer(point, frontier.self_distance(point))
             else:
-                frontier.reach[site] = -INFINITY
-                frontier.leave(site)
+                frontier.to_tree[point] = -INFINITY
+                frontier.leave(point)
                 if frontier.exposed is not None:
-                    frontier.exposed.assign(site, INFINITY)
+                    frontier.exposed.assign(point, INFINITY)
             if first_visit:
-                frontier.offer_list(site)
-                frontier.waiting.lower(site, frontier.lists.bounds[site])
+                frontier.offer_list(point)
+                frontier.waiting.lower(point, frontier.lists.bounds[point])
             forest.tick(200)
-    return joined
+    return 0
 
 
 cdef inline void record_step(Forest forest, double height, idx since) noexcept nogil:
@@ -67,5 +70,5 @@ cdef inline void record_step(Forest forest, double height, idx since) noexcept n
     cdef idx taller = forest.count - 1
     while taller >= 0 and (taller >= since or forest.merges[taller].height <= height):
         height, taller = max(height, forest.merges[taller].height), forest.merges[taller].left
-    forest.merges[forest.count] = Merge(height, forest.count, forest.count + 1, taller, 0, 0)
+    forest.merges[forest.count] = Merge(height, 0, forest.count, forest.count + 1, taller, 0)
     forest.count += 1

@@ -5,10 +5,12 @@
 # again. The latter sleeps until another points at it or the merges have earned its search, since
 # otherwise a hub with many followers would wake them all in every round.
 
+from core.sorting cimport Item
+from core.tuning cimport WAKINGS_PER_MERGE
+
 cdef enum:
     ASLEEP = -2  # in place of a neighbour
     SEARCHING = -3
-    WAKINGS_PER_MERGE = 4  # more than ordinary data needs, so that nobody sleeps there
 
 cdef struct Pointer:
     double distance
@@ -19,7 +21,7 @@ cdef struct Pointer:
 
 @cython.final
 cdef class Rounds:
-    cdef Space space
+    cdef Index index
     cdef Pointer* pointers
     cdef slot_t* next_round
     cdef slot_t* sleepers  # a ring, longest asleep first; some have been woken since
@@ -29,12 +31,11 @@ cdef class Rounds:
         self.pointers[slot].neighbour, self.next_round[self.next_count] = SEARCHING, slot
         self.next_count += 1
 
-    cdef inline void expect(self, idx slot) noexcept nogil:
-        self.space.expect(slot)
-        prefetch(self.space.forest.size + slot)
-        prefetch(self.space.forest.node + slot)
+    cdef inline void prefetch(self, idx slot) noexcept nogil:
+        self.index.prefetch(slot)
+        prefetch(self.index.forest.clusters + slot)
 
-    cdef inline void dismiss_followers(self, idx slot, idx partner) noexcept nogil:
+    cdef inline void release_followers(self, idx slot, idx partner) noexcept nogil:
         cdef idx follower = self.pointers[slot].first_follower
         self.pointers[slot].first_follower = NOBODY
         while follower != NOBODY:
@@ -47,13 +48,13 @@ cdef class Rounds:
 
     cdef inline int merge_with_neighbour(self, idx x) except -1 nogil:
         cdef idx y = self.pointers[x].neighbour
-        self.dismiss_followers(x, y)
-        self.dismiss_followers(y, x)
+        self.release_followers(x, y)
+        self.release_followers(y, x)
         self.pointers[min(x, y)].neighbour = NOBODY
         self.wake(max(x, y))
         self.credit += WAKINGS_PER_MERGE
-        self.space.merge(min(x, y), max(x, y), self.pointers[x].distance)
-        return self.space.forest.tick(100)
+        self.index.merge(min(x, y), max(x, y), self.pointers[x].distance)
+        return self.index.forest.tick(100)
 
     cdef void wake_sleepers(self) noexcept nogil:
         cdef idx slot
@@ -80,24 +81,25 @@ cdef class Rounds:
         return self.merge_with_neighbour(x)
 
 
-cdef int run_rounds(Space space) except -1:
+cdef int run_rounds(Index index) except -1:
     cdef Rounds rounds = Rounds.__new__(Rounds)
-    cdef idx k, x, y, count, n = space.forest.n
-    cdef Pointer* pointers = <Pointer*>space.job.take(n, sizeof(Pointer))
-    cdef Item* found = <Item*>space.job.take(n, sizeof(Item))
-    cdef slot_t* searching = <slot_t*>space.job.take(n, sizeof(slot_t))
-    rounds.space, rounds.pointers, rounds.n = space, pointers, n
-    rounds.next_round = <slot_t*>space.job.take(n, sizeof(slot_t))
-    rounds.sleepers = <slot_t*>space.job.take(n, sizeof(slot_t))
+    cdef idx k, x, y, count, n = index.forest.n
+    cdef Pointer* pointers = <Pointer*>index.job.take(n, sizeof(Pointer))
+    cdef Item* found = <Item*>index.job.take(n, sizeof(Item))
+    cdef slot_t* searching = <slot_t*>index.job.take(n, sizeof(slot_t))
+    rounds.index, rounds.pointers, rounds.n = index, pointers, n
+    rounds.next_round = <slot_t*>index.job.take(n, sizeof(slot_t))
+    rounds.sleepers = <slot_t*>index.job.take(n, sizeof(slot_t))
+    index.forest.order = UNSORTED
     with nogil:
         for x in range(n):
             pointers[x] = Pointer(0, NOBODY, NOBODY, NOBODY, False)
-            if space.forest.size[x]:
+            if index.forest.is_live(x):
                 rounds.wake(x)
-        while space.forest.live() > 1:
+        while not index.forest.is_done():
             searching, rounds.next_round = rounds.next_round, searching
             count, rounds.next_count = rounds.next_count, 0
-            space.nearest_of_all(searching, count, found)
+            index.nearest_of_all(searching, count, found)
             for k in range(count):
                 if k + 16 < count:
                     prefetch(&pointers[searching[k + 16]])
@@ -106,14 +108,14 @@ cdef int run_rounds(Space space) except -1:
                 pointers[x].distance, pointers[x].neighbour = found[k].key, y
                 pointers[x].next_follower = pointers[y].first_follower
                 pointers[y].first_follower = x
-                space.job.tick(10)
+                index.job.tick(10)
             for k in range(count):
                 if k + 32 < count:
                     prefetch(&pointers[searching[k + 32]])
                     prefetch(&pointers[found[k + 32].index])
                     if pointers[found[k + 16].index].neighbour == searching[k + 16]:
-                        rounds.expect(searching[k + 16])
-                        rounds.expect(found[k + 16].index)
+                        rounds.prefetch(searching[k + 16])
+                        rounds.prefetch(found[k + 16].index)
                 y = pointers[searching[k]].neighbour
                 if y >= 0 and pointers[y].neighbour == searching[k]:
                     rounds.merge_with_neighbour(searching[k])

@@ -1,7 +1,15 @@
 # Cophenetic distances, a row at a time: O(n) memory, and every write is sequential.
 
+from core.threads cimport Task, Work
+
 cdef enum:
     PARTIAL_SUMS = 8  # fixed, so that sums round alike at every vector width
+
+cdef struct Moments:  # of a block whose columns are the last leaves, and rows the first of those
+    const double* block
+    idx columns
+    double scale, centre
+    double* sums
 
 
 @cython.final
@@ -13,12 +21,6 @@ cdef class Cophenetic:
     cdef const double[::1] heights
     cdef slot_t* seam  # the row that joins positions k and k + 1
     cdef slot_t* scratch  # n for each thread
-    # The call in hand.
-    cdef double* condensed
-    cdef const double[:, ::1] block
-    cdef double[:, ::1] sums
-    cdef idx first_leaf
-    cdef double scale, centre
 
     def __init__(self, Tree tree not None, const double[::1] heights, Job job not None):
         cdef idx row, n = tree.n
@@ -47,14 +49,14 @@ cdef class Cophenetic:
     def distances(self):
         """All of them, condensed."""
         result = np.empty(self.n * (self.n - 1) // 2)
-        self.condensed = <double*>address_of(result)
-        self.job.run(<Work>Cophenetic.write_row, <void*>self, self.n - 1, self.n)
+        self.job.run(Task(<Work>Cophenetic.write_row, <void*>self, address_of(result)),
+                     self.n - 1, self.n)
         return result
 
-    cdef void write_row(self, idx leaf, int thread) noexcept nogil:
+    cdef void write_row(self, double* condensed, idx leaf, int thread) noexcept nogil:
         cdef const slot_t* joining = self.joining_rows(leaf, thread)
         cdef const double* heights = &self.heights[0]
-        cdef double* row = self.condensed + self.n * leaf - leaf * (leaf + 1) // 2
+        cdef double* row = condensed + condensed_start(self.n, leaf)
         cdef const slot_t* position = &self.start[leaf + 1]
         cdef idx k
         for k in range(self.n - leaf - 1):
@@ -63,28 +65,27 @@ cdef class Cophenetic:
     def moments(self, const double[:, ::1] block, double scale, double centre):
         """Sums of y, y * y and y * height over each leaf's pairs with later leaves.
 
-        y is `distance * scale - centre`. The block's columns are the last leaves, and its rows
-        are the first of those.
+        y is `distance * scale - centre`.
         """
         if not block.shape[0] <= block.shape[1] <= self.n:
             raise ValueError("The block does not fit the tree.")
         result = np.empty((block.shape[0], 3))
-        self.block, self.sums, self.scale, self.centre = block, result, scale, centre
-        self.first_leaf = self.n - block.shape[1]
-        self.job.run(<Work>Cophenetic.sum_row, <void*>self, block.shape[0], self.n)
+        cdef Moments task = Moments(&block[0, 0], block.shape[1], scale, centre,
+                                    <double*>address_of(result))
+        self.job.run(Task(<Work>Cophenetic.sum_row, <void*>self, &task), block.shape[0], self.n)
         return result
 
-    cdef void sum_row(self, idx row, int thread) noexcept nogil:
-        cdef const slot_t* joining = self.joining_rows(self.first_leaf + row, thread)
+    cdef void sum_row(self, const Moments* task, idx row, int thread) noexcept nogil:
+        cdef idx k, part, column = row + 1, columns = task.columns
+        cdef const slot_t* joining = self.joining_rows(self.n - columns + row, thread)
         cdef const double* heights = &self.heights[0]
-        cdef const slot_t* position = &self.start[self.first_leaf]
+        cdef const slot_t* position = &self.start[self.n - columns]
         cdef double sums[3][PARTIAL_SUMS]
-        cdef double y, scale = self.scale, centre = self.centre
-        cdef idx k, part, column = row + 1, columns = self.block.shape[1]
+        cdef double y, scale = task.scale, centre = task.centre
         memset(sums, 0, sizeof(sums))
         while column < columns:
             for part in range(min(<idx>PARTIAL_SUMS, columns - column)):
-                y = self.block[row, column + part] * scale - centre
+                y = task.block[row * columns + column + part] * scale - centre
                 sums[0][part] += y
                 sums[1][part] += y * y
                 sums[2][part] += y * heights[joining[position[column + part]]]
@@ -92,4 +93,4 @@ cdef class Cophenetic:
         for k in range(3):
             for part in range(1, PARTIAL_SUMS):
                 sums[k][0] += sums[k][part]
-            self.sums[row, k] = sums[k][0]
+            task.sums[3 * row + k] = sums[k][0]

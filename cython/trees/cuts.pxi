@@ -1,5 +1,6 @@
 # Flat clusters. A cut is given as `joined`, a flag for each row: all below it is one cluster.
 
+
 def cluster_tops(Tree tree not None, const unsigned char[::1] joined):
     """For each node, the highest joined node above it, or else itself."""
     cdef idx row, n = tree.n

@@ -9,21 +9,20 @@
 # two min-plus matrix products for each merge: O(n^3) in all, at worst. One square table, indexed
 # by position, holds the distances above its diagonal and the costs below.
 
+from core.threads cimport Task, Work
+from core.tuning cimport COST_TO_MOVE_PANEL, ORDERING_LOOKAHEAD, TILES_PER_ITEM
+
 cdef enum:
     TILE_ENDS = 4
     TILE_VECTORS = 4  # with TILE_ENDS, half of the 32 registers of AVX-512 or NEON
-    TILES_PER_ITEM = 4
-    LOOKAHEAD = 16  # a column of the table is a cache miss at each step, which hardware won't hide
-    COST_TO_MOVE_PANEL = 20000  # to another core's cache, in nanoseconds
-
-
-cdef struct Span:  # of positions
-    idx start, stop
-
 
 cdef struct Grid:  # the table, or its transpose
     double* values
     idx down, across
+
+cdef struct Product:  # target[end, strip] = min over h in `far` of cost(end, h) + panel[h]
+    Grid target
+    Span strip, ends, far
 
 
 cdef inline int strip_vectors() noexcept nogil:
@@ -39,10 +38,7 @@ cdef class Ordering:
     cdef const slot_t[::1] start
     cdef idx stride
     cdef double work_done, work_in_all
-    # The product in hand: target[end, strip] = min over h in `far` of cost(end, h) + panel[h].
     cdef double* panel
-    cdef Grid target
-    cdef Span ends, far, strip
 
     def __init__(self, Tree tree not None, double[:, ::1] table, Job job not None):
         tree.expect(table.shape[0], tree.n)
@@ -94,57 +90,59 @@ cdef class Ordering:
         """target[end, c] = min over h of cost(end, h) + source[h, c], for each end of `node`."""
         cdef idx h, c, width = strip_vectors() * LANES, first = columns.start
         cdef Span whole = self.span(node), last = self.far_ends(node, whole.start)
-        self.target = target
+        cdef Span strip, rest = Span(whole.start, last.start)
         while first < columns.stop:
-            self.strip = Span(first, min(first + width, columns.stop))
+            strip = Span(first, min(first + width, columns.stop))
             for h in range(whole.start, whole.stop):
-                for c in range(self.strip.stop - first):
+                for c in range(strip.stop - first):
                     self.panel[h * width + c] = source.values[h * source.down + first + c]
             if node < self.tree.n:
-                self.multiply(whole, whole)
+                self.multiply(Product(target, strip, whole, whole))
             else:
-                self.multiply(Span(whole.start, last.start), last)
-                self.multiply(last, Span(whole.start, last.start))
-            self.work_done += self.work_per_column(node) * (self.strip.stop - first)
-            self.job.reach(self.work_done / self.work_in_all)
+                self.multiply(Product(target, strip, rest, last))
+                self.multiply(Product(target, strip, last, rest))
+            self.work_done += self.work_per_column(node) * (strip.stop - first)
+            self.job.advance(self.work_done / self.work_in_all)
             first += width
         return 0
 
-    cdef inline int multiply(self, Span ends, Span far) except -1 nogil:
-        cdef idx item, items = ceil_div(ends.stop - ends.start, TILE_ENDS * TILES_PER_ITEM)
-        cdef idx cost_each = TILE_ENDS * TILES_PER_ITEM * (far.stop - far.start + 2) // 2
-        self.ends, self.far = ends, far
+    cdef inline int multiply(self, Product p) except -1 nogil:
+        cdef idx item, items = ceil_div(p.ends.stop - p.ends.start, TILE_ENDS * TILES_PER_ITEM)
+        cdef idx cost_each = TILE_ENDS * TILES_PER_ITEM * (p.far.stop - p.far.start + 2) // 2
         if items * cost_each > COST_TO_MOVE_PANEL:
-            return self.job.each(<Work>Ordering.multiply_tiles, <void*>self, items, cost_each)
+            return self.job.each(Task(<Work>Ordering.multiply_tiles, <void*>self, &p), items,
+                                 cost_each)
         for item in range(items):
-            self.multiply_tiles(item, 0)
+            self.multiply_tiles(&p, item, 0)
         return self.job.tick(items * cost_each)
 
-    cdef void multiply_tiles(self, idx item, int _thread) noexcept nogil:
-        cdef idx tile, end = self.ends.start + item * TILE_ENDS * TILES_PER_ITEM
-        for tile in range(min(<idx>TILES_PER_ITEM, ceil_div(self.ends.stop - end, TILE_ENDS))):
-            if self.strip.stop - self.strip.start <= LANES:
-                self.multiply_tile(end + tile * TILE_ENDS, 1)
+    cdef void multiply_tiles(self, const Product* p, idx item, int _thread) noexcept nogil:
+        cdef idx tile, end = p.ends.start + item * TILE_ENDS * TILES_PER_ITEM
+        for tile in range(min(<idx>TILES_PER_ITEM, ceil_div(p.ends.stop - end, TILE_ENDS))):
+            if p.strip.stop - p.strip.start <= LANES:
+                self.multiply_tile(p, end + tile * TILE_ENDS, 1)
             else:
-                self.multiply_tile(end + tile * TILE_ENDS, strip_vectors())
+                self.multiply_tile(p, end + tile * TILE_ENDS, strip_vectors())
 
-    cdef inline void multiply_tile(self, idx first_end, int vectors) noexcept nogil:
+    cdef inline void multiply_tile(self, const Product* p, idx first_end,
+                                   int vectors) noexcept nogil:
         cdef vec best[TILE_ENDS][TILE_VECTORS]
         cdef double lanes[TILE_ENDS][TILE_VECTORS * LANES]
         cdef const double* costs[TILE_ENDS]
         cdef vec cost
         cdef idx e, v, c, end, offset = 0, width = strip_vectors() * LANES
-        cdef idx step = 1 if self.far.start < first_end else self.stride
-        cdef const double* panel = self.panel + self.far.start * width
-        cdef const double* stop = self.panel + self.far.stop * width
-        cdef Grid target = self.target
+        cdef idx step = 1 if p.far.start < first_end else self.stride
+        cdef const double* panel = self.panel + p.far.start * width
+        cdef const double* stop = self.panel + p.far.stop * width
+        cdef Grid target = p.target
         for e in range(TILE_ENDS):
-            end = min(first_end + e, self.ends.stop - 1)  # a short tile repeats its last row
-            costs[e] = &self.table[max(end, self.far.start), min(end, self.far.start)]
+            end = min(first_end + e, p.ends.stop - 1)  # a short tile repeats its last row
+            costs[e] = &self.table[max(end, p.far.start), min(end, p.far.start)]
             for v in range(vectors):
                 best[e][v] = splat(INFINITY)
         while panel < stop:
-            prefetch(<const void*>(<size_t>costs[TILE_ENDS - 1] + 8 * (offset + LOOKAHEAD * step)))
+            prefetch(<const void*>(<size_t>costs[TILE_ENDS - 1]
+                                   + 8 * (offset + ORDERING_LOOKAHEAD * step)))
             for e in range(TILE_ENDS):
                 cost = splat(costs[e][offset])
                 for v in range(vectors):
@@ -154,9 +152,9 @@ cdef class Ordering:
         for e in range(TILE_ENDS):
             for v in range(vectors):
                 store(&lanes[e][v * LANES], best[e][v])
-        target.values += first_end * target.down + self.strip.start * target.across
-        for e in range(min(<idx>TILE_ENDS, self.ends.stop - first_end)):
-            for c in range(self.strip.stop - self.strip.start):
+        target.values += first_end * target.down + p.strip.start * target.across
+        for e in range(min(<idx>TILE_ENDS, p.ends.stop - first_end)):
+            for c in range(p.strip.stop - p.strip.start):
                 target.values[e * target.down + c * target.across] = lanes[e][c]
 
     def flips(self, double tolerance, double noise):

@@ -1,6 +1,6 @@
 # The part of a tree that a dendrogram shows.
 
-cdef struct Visit:
+cdef struct Branching:
     slot_t node
     slot_t sides_done
     slot_t gap
@@ -20,8 +20,8 @@ def outline(Tree tree not None, const unsigned char[::1] flipped, idx first_row,
     cdef slot_t[::1] gaps = np.empty(n - 1, np.int32)
     cdef double[:, ::1] legs = np.empty((n - 1, 2))
     cdef Job job = Job()
-    cdef Visit* path = <Visit*>job.take(n + 1, sizeof(Visit))
-    cdef Visit* visit
+    cdef Branching* path = <Branching*>job.take(n + 1, sizeof(Branching))
+    cdef Branching* visit
     cdef double x = 0  # of the node that was finished last
     with nogil:
         path[0].node, path[0].sides_done = <slot_t>(2 * n - 2), 0

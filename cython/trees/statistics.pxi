@@ -1,5 +1,6 @@
 # Values that are gathered over each merge's descendants or ancestors.
 
+
 def largest_below(Tree tree not None, values):
     """For each row, the largest of the rows' values in its subtree."""
     result = np.array(values, np.float64)

@@ -1,4 +1,8 @@
 # A linkage matrix, checked once and copied, so that the other kernels can index with it blindly.
+#
+# Leaves are nodes 0 to n - 1, and row k of Z makes node n + k. A child's number is below its
+# parent's, so a loop over the rows goes up the tree and the reversed loop goes down it; nothing
+# recurses. A leaf's *position* is its place from the left, and each node covers a run of them.
 
 cdef idx MOST_LEAVES = 1 << 30  # node numbers reach 2n, and are stored in 32 bits
 # `1 - cosine` can fall below zero: by about 2e-16 in float64, and by up to 1e-6 in float32.

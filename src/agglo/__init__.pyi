@@ -16,6 +16,7 @@ from ._input.pdist import pdist as pdist
 from ._linkage.api import average as average
 from ._linkage.api import centroid as centroid
 from ._linkage.api import complete as complete
+from ._linkage.api import explain as explain
 from ._linkage.api import linkage as linkage
 from ._linkage.api import median as median
 from ._linkage.api import single as single

@@ -126,7 +126,7 @@ def test_connectivity_is_handed_over():
 
 def test_memory_caches_the_tree(tmp_path, monkeypatch):
     first = AgglomerativeClustering(2, memory=str(tmp_path)).fit(X)
-    monkeypatch.setattr("agglo._compat.estimator.kernels", None)
+    monkeypatch.setattr("agglo._compat.estimator.short_cut", None)
     second = AgglomerativeClustering(5, memory=str(tmp_path), n_jobs=1).fit(X)
     assert_array_equal(second.linkage_matrix_, first.linkage_matrix_)
     assert len(set(second.labels_)) == 5

@@ -14,7 +14,7 @@ from scipy.spatial import distance
 from sklearn.cluster import AgglomerativeClustering, FeatureAgglomeration
 
 import agglo
-from agglo._linkage import plan as _plan
+from agglo._linkage import tuning
 
 matplotlib.use("agg")
 
@@ -117,7 +117,7 @@ def test_the_leaf_order_is_scipys_unless_a_patch_opts_in(metric, calls):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_the_ties_are_scipys_at_any_size(method, monkeypatch):
-    monkeypatch.setattr(_plan, "MOST_POINTS_FOR_SCIPY_TIES", 10)
+    monkeypatch.setattr(tuning, "MOST_POINTS_FOR_SCIPY_TIES", 10)
     X = np.random.default_rng(0).integers(0, 5, (600, 4))  # too many for the short cut
     Z = agglo.linkage(X, method, ties="scipy")
     labels = agglo.fcluster(Z, 0, "distance")

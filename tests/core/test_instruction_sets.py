@@ -28,7 +28,12 @@ def results():
                 yield f"{method} {dtype} {ties}", forced(y.astype(dtype), method, ties=ties)
         for path in PATHS:
             for shape, d in (decimals, 3), (below_float32, 9), (repeats, 37):
-                X = draw(shape, 700 if path[2] != "boxes" or d == 3 else 200, d, path[1])
+                X = draw(
+                    shape,
+                    700 if path[2] not in ("k-d tree", "members") or d == 3 else 200,
+                    d,
+                    path[1],
+                )
                 yield f"{path} {d} {ties}", forced(X, *path, ties, threads=2)
 
 

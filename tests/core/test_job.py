@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import signal
 import sys
 import sysconfig
@@ -9,6 +10,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import fresh_process
 import numpy as np
@@ -18,6 +20,7 @@ from sample_points import METHODS, decimals, draw, gaussian
 from tree_checks import assert_same_bits, forced
 
 import agglo
+from agglo._core.instruction_sets import kernels
 
 X = draw(decimals, 2500, 3)
 
@@ -28,26 +31,27 @@ def long_call(name):
         return partial(agglo.pdist, draw(gaussian, 3000, 400), "minkowski", p=3)
     if name == "function":
         return partial(agglo.linkage, X, "average", lambda u, v: np.abs(u - v).sum())
-    method, space, ties = name.split()
-    if space == "given":  # one value, repeated without memory
+    method, index, ties = name.split()
+    if index == "given":  # one value, repeated without memory
         return partial(agglo.linkage, np.broadcast_to(1.0, 200_000 * 199_999 // 2), method)
-    n, d = {"rows": (5000, 2000), "boxes": (200_000, 12), "products": (200_000, 30)}[space]
+    n, d = {"rows": (5000, 2000), "filter": (200_000, 30)}.get(index, (200_000, 12))
+    index = index.replace("tree", "k-d tree")
     points = np.random.default_rng(0).random((n, d))
-    if space == "rows":
+    if index == "rows":
         return partial(agglo.linkage, points, method, "minkowski", ties=ties, p=3)
 
     def call(workers, progress=None):
         report = progress and (lambda share: progress(int(share * (n - 1)), n - 1))
-        return forced(points, method, "euclidean", space, ties, workers, report)
+        return forced(points, method, "euclidean", index, ties, workers, report)
 
     return call
 
 
 LONG_CALLS = [
     *("pdist", "function", "single given scipy", "single rows scipy", "complete rows canonical"),
-    *("single boxes scipy", "ward boxes scipy", "ward boxes canonical", "centroid boxes scipy"),
-    *("average boxes canonical", "single products canonical", "ward products scipy"),
-    *("ward products canonical", "median products canonical"),
+    *("single tree scipy", "ward tree scipy", "ward tree canonical", "centroid tree scipy"),
+    *("average members canonical", "single filter canonical", "ward filter scipy"),
+    *("ward filter canonical", "median filter canonical"),
 ]
 
 
@@ -127,7 +131,7 @@ def test_python_threads_run_between_the_polls_of_a_call():
         if len(seen) == 10:
             raise LookupError
 
-    call, ticker = long_call("ward boxes scipy"), threading.Thread(target=tick)
+    call, ticker = long_call("ward tree scipy"), threading.Thread(target=tick)
     ticker.start()
     with pytest.raises(LookupError):
         call(workers=1, progress=progress)
@@ -173,7 +177,7 @@ def test_calls_from_within_a_call():
             raise LookupError
 
     with pytest.raises(LookupError):
-        long_call("ward products scipy")(workers=2, progress=progress)
+        long_call("ward filter scipy")(workers=2, progress=progress)
     assert_same_bits(inner[-1], agglo.linkage(X, "average"))
 
 
@@ -201,7 +205,8 @@ def test_a_helper_can_fail_while_the_caller_holds_the_gil():
         X[64::64] = 0  # each strip of rows but the caller's first
         for _ in range(300):
             with kernels.Job(2) as job, pytest.raises(kernels.DistanceOutOfRange) as caught:
-                kernels.Computed(job, X, "cosine").rows(np.arange(5400), np.arange(1, 16))
+                source = kernels.Computed(job, X, "cosine")
+                kernels.between(source, np.arange(5400), np.arange(1, 16))
         print(caught.value.args[2])
     """
     assert fresh_process.run(code) == "nan\n"
@@ -212,3 +217,27 @@ def test_free_threaded_python_stays_so():
         pytest.skip("needs free-threaded Python")
     code = "import sys, agglo; agglo.fcluster(agglo.linkage([1]), 1); print(sys._is_gil_enabled())"
     assert fresh_process.run(code) == "False\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the kernel's counts of each thread")
+def test_helpers_last_for_the_job_and_park():
+    def switches():
+        status = Path(f"/proc/self/task/{helper}/status").read_text()
+        return re.findall(r"State.*|.*ctxt_switches.*", status)
+
+    def parked():
+        before = switches()
+        time.sleep(0.05)
+        return switches() == before and "sleeping" in before[0]
+
+    before, everyone = thread_ids(), np.arange(len(X))
+    with kernels.Job(2) as job:
+        source = kernels.Computed(job, X, "euclidean")
+        kernels.between(source, [0, 1], [2])
+        assert thread_ids() <= before  # that work repays no thread
+        first = kernels.between(source, everyone, everyone)
+        (helper,) = thread_ids() - before
+        assert any(parked() for _ in range(200))
+        assert_same_bits(kernels.between(source, everyone, everyone), first)
+        assert thread_ids() - before == {helper}
+    assert_threads_end(before)

@@ -16,7 +16,7 @@ from sample_points import METHODS, PATHS, decimals, draw, gaussian
 from tree_checks import assert_same_bits, forced
 
 import agglo
-from agglo._core import resources as _resources
+from agglo._core import resources
 from agglo._core.instruction_sets import kernels
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits")
@@ -51,7 +51,7 @@ def test_affinity_limits_the_default():
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(cores)])
     try:
-        assert _resources.usable_cores() == 1
+        assert resources.usable_cores() == 1
     finally:
         os.sched_setaffinity(0, cores)
 
@@ -59,8 +59,8 @@ def test_affinity_limits_the_default():
 @pytest.fixture(params=["v1", "v2"])
 def room_in(request, tmp_path, monkeypatch):
     """The memory available in cgroup `own`, given the (limit, usage) of each mounted group."""
-    monkeypatch.setattr(_resources, "_CGROUP_ROOT", tmp_path)
-    monkeypatch.setattr(_resources, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(resources, "_CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(resources, "_OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=10**6))
 
     def room_in(own, groups):
@@ -83,7 +83,7 @@ def room_in(request, tmp_path, monkeypatch):
                 (folder / f"memory.{name}").write_text(f"{content}\n")
             if own:
                 (tmp_path / "own").write_text(lines)
-        return _resources.available_memory()
+        return resources.available_memory()
 
     return room_in
 
@@ -117,7 +117,7 @@ def test_a_job_beyond_any_machine_names_the_bytes_and_the_alternatives():
 
 @pytest.mark.parametrize("value", ["inf", "64e9", "35988000"])
 def test_a_wrong_refusal_is_overridden_as_its_message_says(value, monkeypatch):
-    monkeypatch.setattr(_resources, "available_memory", lambda: 1 << 20)
+    monkeypatch.setattr(resources, "available_memory", lambda: 1 << 20)
     X = draw(gaussian, 3000, 2)
     with pytest.raises(MemoryError, match="needs up to 35,988,000 bytes") as caught:
         agglo.pdist(X)
@@ -158,7 +158,7 @@ WIDE = np.broadcast_to(np.arange(1.0, 10**4), (1000, 9999))
     ],
 )
 def test_refusal_comes_before_the_allocation(call, monkeypatch):
-    monkeypatch.setattr(_resources, "available_memory", lambda: 35 << 20)
+    monkeypatch.setattr(resources, "available_memory", lambda: 35 << 20)
     tracemalloc.start()
     with pytest.raises(MemoryError, match=r"needs up to [\d,]+ bytes.*only 36,700,160"):
         call()
@@ -249,7 +249,7 @@ def test_memory_is_flat_over_10_000_calls():
 @pytest.mark.parametrize(("n", "d", "w"), [(15_000, 48, 2), (15_000, 300, None), (10**6, 3, None)])
 @pytest.mark.parametrize("method", ["single", "centroid", "ward"])
 def test_an_interrupted_call_frees_its_memory_without_the_collector(method, n, d, w):
-    """In rows, products and boxes."""
+    """In rows, the filter and the k-d tree."""
     X, reports = draw(gaussian, n, d), iter([lambda: None, interrupt])
     keywords = {"w": w and np.full(d, w), "progress": lambda *_: next(reports)()}
     agglo.linkage(X[:3000], method)  # imports what it needs

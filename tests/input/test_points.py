@@ -98,12 +98,12 @@ def test_extreme_magnitudes(method, metric, ties):
 
 
 @both_rules
-@pytest.mark.parametrize(("method", "metric", "space"), PATHS)
-def test_magnitudes_beyond_float32_in_every_space(method, metric, space, ties):
+@pytest.mark.parametrize(("method", "metric", "index"), PATHS)
+def test_magnitudes_beyond_float32_in_every_index(method, metric, index, ties):
     points = draw(decimals, 450, 4, metric)
-    Z = forced(points, method, metric, space, ties)
+    Z = forced(points, method, metric, index, ties)
     for exponent in -480, -190, -70, 70, 190, 480:
-        scaled = forced(np.ldexp(points, exponent), method, metric, space, ties)
+        scaled = forced(np.ldexp(points, exponent), method, metric, index, ties)
         scaled[:, 2] = np.ldexp(scaled[:, 2], -exponent * DEGREES.get(metric, 0))
         assert_same_bits(scaled, Z)
 
@@ -144,10 +144,10 @@ def test_powers_that_float64_cannot_hold():
         linkage(1e200 * X, metric="sqeuclidean")
 
 
-@pytest.mark.parametrize(("method", "metric", "space"), [p for p in PATHS if "euclid" in p[1]])
-def test_an_offset_that_rounds_nothing_changes_nothing(method, metric, space):
+@pytest.mark.parametrize(("method", "metric", "index"), [p for p in PATHS if "euclid" in p[1]])
+def test_an_offset_that_rounds_nothing_changes_nothing(method, metric, index):
     far = draw(gaussian, 450, 3) + 1e9
-    assert_same_bits(forced(far, method, metric, space), forced(far - 1e9, method, metric, space))
+    assert_same_bits(forced(far, method, metric, index), forced(far - 1e9, method, metric, index))
 
 
 @both_rules

@@ -10,7 +10,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 from agglo import AuditReport, audit, linkage
-from agglo._core import resources as _resources
+from agglo._core import resources
 
 METHODS = ["single", "complete", "average", "weighted", "ward", "centroid", "median"]
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -324,7 +324,7 @@ def chain(n):
 
 
 def test_too_little_memory_is_refused_at_once(monkeypatch):
-    monkeypatch.setattr(_resources, "available_memory", lambda: 1 << 20)
+    monkeypatch.setattr(resources, "available_memory", lambda: 1 << 20)
     with pytest.raises(MemoryError, match="Auditing a tree of 10,000"):
         audit(*chain(10_000), "single")
 

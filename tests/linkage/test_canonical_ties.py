@@ -28,12 +28,12 @@ from tree_checks import (
     assert_same_tree,
     assert_well_formed,
     forced,
+    indexes_for,
     named_by_value,
-    spaces_for,
 )
 
 import agglo
-from agglo._linkage.ties import RELATIVE_TOLERANCE
+from agglo._core.instruction_sets import kernels
 
 canonical = partial(agglo.linkage, ties="canonical")
 SURVEY = np.random.RandomState(123).randint(0, 3, (100, 4))
@@ -52,8 +52,8 @@ def test_greedy_run_in_exact_fractions(method, metric):
     for seed, shape in enumerate([integers] * 8 + [lattice] * 2):
         X = draw(shape, 8 + 2 * seed, 1 + seed % 4, seed=seed)
         expected = greedy_linkage(X, method, metric)
-        for space in spaces_for(X, method, metric):
-            Z = forced(X, method, metric, space, "canonical")
+        for index in indexes_for(X, method, metric):
+            Z = forced(X, method, metric, index, "canonical")
             if method == "single":  # which has its own order within a many-way merge
                 assert_allclose(hierarchy.cophenet(Z), hierarchy.cophenet(expected), rtol=1e-14)
             else:
@@ -72,9 +72,9 @@ def test_order_unit_and_origin_do_not_matter(method, metric):
             assert agglo.audit(Z, X, method, metric).valid
 
 
-@pytest.mark.parametrize(("method", "metric", "space"), LINEAR_PATHS)
-def test_invariance_in_every_space(method, metric, space):
-    run = partial(forced, method=method, metric=metric, space=space, ties="canonical")
+@pytest.mark.parametrize(("method", "metric", "index"), LINEAR_PATHS)
+def test_invariance_in_every_index(method, metric, index):
+    run = partial(forced, method=method, metric=metric, index=index, ties="canonical")
     for shape in TIED:
         assert_invariant(run, draw(shape, 500, 4, metric), metric, np.random.default_rng(1), 1.8)
 
@@ -106,10 +106,10 @@ def test_tied_heights_are_one_number(method):
         assert hierarchy.is_valid_linkage(Z)
 
 
-@pytest.mark.parametrize(("method", "metric", "space"), PATHS)
-def test_without_ties_clusters_and_heights_are_scipys(method, metric, space):
+@pytest.mark.parametrize(("method", "metric", "index"), PATHS)
+def test_without_ties_clusters_and_heights_are_scipys(method, metric, index):
     X = draw(gaussian, 200, 5)
-    Z = forced(X, method, metric, space, "canonical")
+    Z = forced(X, method, metric, index, "canonical")
     Z[:, :2].sort(axis=1)
     assert_same_tree(Z, hierarchy.linkage(X, method, metric))
 
@@ -119,8 +119,8 @@ def test_cosine_distances_near_zero(method):
     """Multiples of one row are 0 or a few times 1e-16 apart, as rounding has it."""
     rng = np.random.default_rng(0)
     X = np.repeat(draw(decimals, 12, 30), 8, axis=0) * rng.integers(1, 1000, (96, 1))
-    for space in spaces_for(X, method, "cosine"):
-        run = partial(forced, method=method, metric="cosine", space=space, ties="canonical")
+    for index in indexes_for(X, method, "cosine"):
+        run = partial(forced, method=method, metric="cosine", index=index, ties="canonical")
         Z = assert_invariant(run, X, "cosine", rng)
         assert len(set(Z[:84, 2])) == 1
 
@@ -128,29 +128,29 @@ def test_cosine_distances_near_zero(method):
 def ladders(step):
     """Points whose gaps, or distances from a hub, grow by `step` tolerances at a time."""
     rng = np.random.default_rng(0)
-    rungs = 1 + step * RELATIVE_TOLERANCE * np.arange(300)
+    rungs = 1 + step * kernels.CANONICAL_TOLERANCE * np.arange(300)
     for gaps in rungs, rungs[::-1], rng.permutation(rungs):
         yield np.cumsum(gaps)[:, None]
     yield np.diag(rungs[:40])[:, ::-1].repeat(2, axis=1)
-    yield draw(lattice, 400, 2) + step * RELATIVE_TOLERANCE * rng.integers(0, 4, (400, 2))
+    yield draw(lattice, 400, 2) + step * kernels.CANONICAL_TOLERANCE * rng.integers(0, 4, (400, 2))
 
 
 @pytest.mark.parametrize("step", [0.3, 0.6, 0.99, 1.01, 2.5])
 @pytest.mark.parametrize("method", METHODS)
 def test_ladders_of_near_ties(method, step):
     for X in ladders(step):
-        for y, space in [(pdist(X), None), *[(X, space) for space in spaces_for(X, method)]]:
-            Z = forced(y, method, space=space, ties="canonical")
+        for y, index in [(pdist(X), None), *[(X, index) for index in indexes_for(X, method)]]:
+            Z = forced(y, method, index=index, ties="canonical")
             assert_well_formed(Z, len(X), monotone=method in REDUCIBLE)
-            assert_same_bits(forced(y, method, space=space, ties="canonical", threads=3), Z)
+            assert_same_bits(forced(y, method, index=index, ties="canonical", threads=3), Z)
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_on_a_ladder_each_merge_is_nearly_the_closest(method):
     for step in 0.3, 0.6, 0.99, 1.01, 2.5:
         for X in ladders(step):
-            for space in spaces_for(X, method):
-                Z = forced(X, method, space=space, ties="canonical")
+            for index in indexes_for(X, method):
+                Z = forced(X, method, index=index, ties="canonical")
                 assert agglo.audit(Z, X, method, rtol=1e-7).valid
             assert agglo.audit(canonical(pdist(X), method), X, method, rtol=1e-7).valid
 
@@ -159,7 +159,7 @@ def test_on_a_ladder_each_merge_is_nearly_the_closest(method):
 def test_ladders_among_given_distances(method):
     rng = np.random.default_rng(0)
     for n in [*range(3, 30), 200]:
-        y = 1 + 0.6 * RELATIVE_TOLERANCE * rng.integers(0, 5, n * (n - 1) // 2)
+        y = 1 + 0.6 * kernels.CANONICAL_TOLERANCE * rng.integers(0, 5, n * (n - 1) // 2)
         Z = canonical(y, method)
         assert_well_formed(Z, n, monotone=method in REDUCIBLE)
         assert_same_bits(forced(squareform(y), method, "precomputed", None, "canonical", 2), Z)

@@ -1,4 +1,4 @@
-"""Every space gives the tree that the distance rows give, which is SciPy's or the canonical one."""
+"""Every index gives the tree that the distance rows give, which is SciPy's or the canonical one."""
 
 import tracemalloc
 from functools import cache
@@ -11,6 +11,7 @@ from sample_points import (
     COMBINATIONS,
     LINEAR_PATHS,
     METHODS,
+    PATHS,
     TIED,
     below_float32,
     blobs,
@@ -19,21 +20,20 @@ from sample_points import (
     gaussian,
     repeats,
 )
+from scipy.cluster import hierarchy
 from tree_checks import (
     SCIPY_IS_THE_REFERENCE,
     assert_same_bits,
     assert_same_tree,
     assert_well_formed,
     forced,
+    indexes_for,
     scipy_tree,
-    spaces_for,
 )
 
 import agglo
-from agglo._input.read import read_input
-from agglo._linkage import plan as _plan
 
-every_path = pytest.mark.parametrize(("method", "metric", "space"), LINEAR_PATHS)
+every_path = pytest.mark.parametrize(("method", "metric", "index"), LINEAR_PATHS)
 both_rules = pytest.mark.parametrize("ties", ["scipy", "canonical"])
 
 
@@ -45,9 +45,9 @@ def expected_tree(shape, n, d, method, metric, ties):
     return forced(X, method, metric, "rows", ties, threads=2)
 
 
-def check(shape, n, d, method, metric, space, ties, threads=(1,)):
+def check(shape, n, d, method, metric, index, ties, threads=(1,)):
     X = draw(shape, n, d, metric)
-    Z, *others = (forced(X, method, metric, space, ties, count) for count in threads)
+    Z, *others = (forced(X, method, metric, index, ties, count) for count in threads)
     # Under the canonical rule, cosine distances a few ulps of 1 apart are one height.
     noise = 4e-15 * (ties == "canonical" and metric in ("cosine", "correlation"))
     try:
@@ -61,32 +61,32 @@ def check(shape, n, d, method, metric, space, ties, threads=(1,)):
 
 @both_rules
 @every_path
-def test_small_inputs(method, metric, space, ties):
+def test_small_inputs(method, metric, index, ties):
     for shape in (*TIED, gaussian):
         for n, d in (2, 3), (3, 2), (17, 3), (90, 4), (200, 19):
-            check(shape, n, d, method, metric, space, ties)
+            check(shape, n, d, method, metric, index, ties)
 
 
 @both_rules
 @every_path
-def test_awkward_data(method, metric, space, ties):
-    d = 3 if space == "boxes" else 12
+def test_awkward_data(method, metric, index, ties):
+    d = 3 if index != "filter" else 12
     for shape in AWKWARD:
         if shape is below_float32 and ties == "canonical" and metric == "correlation":
             # Its distances near 0 are a ladder of near-ties, on which any valid tree will do.
             X = draw(shape, 450, d, metric)
-            assert agglo.audit(forced(X, method, metric, space, ties), X, method, metric).valid
+            assert agglo.audit(forced(X, method, metric, index, ties), X, method, metric).valid
         else:
-            check(shape, 450, d, method, metric, space, ties)
+            check(shape, 450, d, method, metric, index, ties)
 
 
 @both_rules
 @every_path
-def test_inputs_large_enough_for_threads_and_renewal(method, metric, space, ties):
+def test_inputs_large_enough_for_threads_and_renewal(method, metric, index, ties):
     """Trees are rebuilt, lists run out, and searches are batched and shared among threads."""
-    n, d = (4500, 3) if space == "boxes" else (2300, 20)
-    for shape in (decimals, blobs) if space == "boxes" else (repeats, gaussian):
-        check(shape, n, d, method, metric, space, ties, threads=(1, 3))
+    n, d = (4500, 3) if index != "filter" else (2300, 20)
+    for shape in (decimals, blobs) if index != "filter" else (repeats, gaussian):
+        check(shape, n, d, method, metric, index, ties, threads=(1, 3))
 
 
 @both_rules
@@ -94,24 +94,24 @@ def test_inputs_large_enough_for_threads_and_renewal(method, metric, space, ties
 def test_rows_on_awkward_data(method, ties):
     for shape in AWKWARD:
         X = draw(shape, 450, 3)
-        Z = forced(X, method, space="rows", ties=ties)
+        Z = forced(X, method, index="rows", ties=ties)
         if ties == "scipy" and SCIPY_IS_THE_REFERENCE:
             assert_same_tree(Z, scipy_tree(X, method))
         elif ties == "canonical":
             assert_greedy(Z, X, method)
-        for space in ("rows", "square")[: 1 + (method != "single")]:
-            assert_same_bits(forced(X, method, space=space, ties=ties, threads=2), Z)
+        for index in ("rows", "matrix")[: 1 + (method != "single")]:
+            assert_same_bits(forced(X, method, index=index, ties=ties, threads=2), Z)
 
 
 @both_rules
 @pytest.mark.parametrize("method", METHODS[1:])
-def test_the_square_and_the_rows_give_equal_bits(method, ties):
+def test_the_matrix_and_the_rows_give_equal_bits(method, ties):
     for shape in (*TIED, gaussian):
         for n in 2, 15, 16, 17, 33, 300, 700:
             X = draw(shape, n, 4)
             for y in X, agglo.pdist(X):
-                rows = forced(y, method, space="rows", ties=ties)
-                assert_same_bits(forced(y, method, space="square", ties=ties, threads=3), rows)
+                rows = forced(y, method, index="rows", ties=ties)
+                assert_same_bits(forced(y, method, index="matrix", ties=ties, threads=3), rows)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine"])
@@ -126,22 +126,12 @@ def test_rows_pack_points_as_floats_only_if_that_loses_nothing(metric):
 def test_the_listed_paths_are_all_there_are():
     X = draw(gaussian, 20, 3)
     assert set(LINEAR_PATHS) == {
-        (method, metric, space)
+        (method, metric, index)
         for method, metric in COMBINATIONS
-        for space in spaces_for(draw(gaussian, 20, 3, metric), method, metric)
-        if space not in ("rows", "square") and metric != "minkowski"
+        for index in indexes_for(draw(gaussian, 20, 3, metric), method, metric)
+        if index not in ("rows", "matrix") and metric != "minkowski"
     }
-    assert spaces_for(X, "ward", w=[1, 2, 3]) == ["rows", "square"]
-
-
-@pytest.mark.parametrize("d", [2, 10, 100])
-@pytest.mark.parametrize(("method", "metric"), sorted({path[:2] for path in LINEAR_PATHS}))
-def test_large_inputs_are_planned_without_rows(method, metric, d):
-    source = read_input(draw(gaussian, 30_000, d), metric, {})
-    needs_rows = d > 10 and metric == "euclidean" and method in ("complete", "average")
-    for canonical in False, True:
-        space = _plan.choose_space(source, _plan.Request(method, canonical, threads=1))
-        assert space in (("rows",) if needs_rows else ("boxes", "products"))
+    assert indexes_for(X, "ward", w=[1, 2, 3]) == ["matrix", "rows"]
 
 
 @both_rules
@@ -195,32 +185,31 @@ def test_repeats_that_scatter_among_parallel_rows(method):
     for seed in range(150):
         X = np.random.default_rng(seed).integers(0, 6, (260, 2))
         X = X[X[:, 0] != X[:, 1]]
-        Z = forced(X, method, "correlation", "products", "scipy")
+        Z = forced(X, method, "correlation", "filter", "scipy")
         assert_same_tree(Z, scipy_tree(X.astype(float), method, "correlation"))
 
 
 @pytest.mark.parametrize("method", ["centroid", "median"])
 @pytest.mark.parametrize("d", [12, 40])
-def test_ties_at_many_features_need_no_rows(method, d, monkeypatch):
+def test_ties_at_many_features_need_no_rows(method, d):
     X = np.round(draw(blobs, 2500, d), 1)
     X[::7] = X[1::7][0]
-    expected = forced(X, method, space="rows", threads=2)
-    monkeypatch.delattr(_plan, "require_rows")
-    Z = forced(X, method, space="products", threads=3)
+    expected = forced(X, method, index="rows", threads=2)
+    Z = forced(X, method, index="filter", threads=3)
     assert_same_tree(Z, expected)
-    assert_same_bits(forced(X, method, space="products"), Z)
+    assert_same_bits(forced(X, method, index="filter"), Z)
 
 
 @both_rules
 @pytest.mark.parametrize("method", ["ward", "centroid"])
-def test_the_survey_chooses_between_equal_trees(method, ties, monkeypatch):
-    """Boxes suit points near a plane, and products those that fill their space."""
-    rng, choose, chosen = np.random.default_rng(0), _plan.after_survey, []
-    monkeypatch.setattr(_plan, "after_survey", lambda *a: chosen.append(choose(*a)) or "boxes")
-    for X in rng.normal(size=(5000, 2)) @ rng.normal(size=(2, 16)), rng.normal(size=(5000, 16)):
-        Z = agglo.linkage(X, method, ties=ties)
-        assert_same_bits(Z, forced(X, method, "euclidean", "products", ties, threads=2))
-    assert chosen == ["boxes", "products"]
+def test_the_sample_chooses_between_equal_trees(method, ties):
+    """The k-d tree suits points near a plane, and the filter those that fill their space."""
+    rng = np.random.default_rng(0)
+    flat, full = rng.normal(size=(5000, 2)) @ rng.normal(size=(2, 16)), rng.normal(size=(5000, 16))
+    for X, chosen, other in (flat, "k-d tree", "filter"), (full, "filter", "k-d tree"):
+        assert agglo.explain(X, method, ties=ties).index == chosen
+        Z = forced(X, method, "euclidean", other, ties, threads=2)
+        assert_same_bits(agglo.linkage(X, method, ties=ties), Z)
 
 
 @both_rules
@@ -231,6 +220,25 @@ def test_more_tied_neighbours_than_a_list_holds(method, metric, ties):
     """One-hot codes of two categories: each point has dozens of nearest neighbours."""
     codes = np.random.default_rng(0).integers(55, size=(2500, 2))
     X = np.eye(55)[codes].reshape(len(codes), -1)
-    Z = forced(X, method, metric, "products", ties, threads=3)
+    Z = forced(X, method, metric, "filter", ties, threads=3)
     assert_same_tree(Z, forced(X, method, metric, "rows", ties), 4e-15 * (metric == "cosine"))
-    assert_same_bits(forced(X, method, metric, "products", ties), Z)
+    assert_same_bits(forced(X, method, metric, "filter", ties), Z)
+
+
+@both_rules
+@pytest.mark.parametrize(("method", "metric", "index"), [p for p in PATHS if p[0] != "single"])
+def test_a_driver_may_stop_early(method, metric, index, ties):
+    """Its merges are some of the whole tree's, and the roots join last, at infinity."""
+
+    def clusters(Z):
+        members = [frozenset([point]) for point in range(len(Z) + 1)]
+        for first, second in Z[:, :2].astype(int):
+            members.append(members[first] | members[second])
+        return dict(zip(members[len(Z) + 1 :], Z[:, 2], strict=True))
+
+    X = draw(gaussian, 300, 5, metric)
+    whole, Z = (forced(X, method, metric, index, ties, stop=stop) for stop in (None, 100))
+    made = np.isfinite(Z[:, 2])
+    assert hierarchy.is_valid_linkage(Z) and Z[-1, 3] == 300
+    assert 100 <= made.sum() < 200 and made[: made.sum()].all()
+    assert {c: h for c, h in clusters(Z).items() if h < np.inf}.items() <= clusters(whole).items()

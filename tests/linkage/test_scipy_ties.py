@@ -37,8 +37,8 @@ def test_every_small_size(method):
         expected = hierarchy.linkage(pdist(X), method)
         for y in X, pdist(X):
             assert_same_bits(agglo.linkage(y, method), expected)
-            for space in None, "rows":
-                assert_same_bits(forced(y, method, space=space, threads=2), expected)
+            for index in None, "rows":
+                assert_same_bits(forced(y, method, index=index, threads=2), expected)
 
 
 @needs_reference_scipy
@@ -63,7 +63,7 @@ def test_distances_that_no_points_have(method):
         for y in np.full(pairs, 0.1), rng.integers(1, 4, pairs) / 10, rng.random(pairs):
             expected = hierarchy.linkage(y, method)
             assert_same_bits(agglo.linkage(y, method), expected)
-            assert_same_bits(forced(y, method, space="rows"), expected)
+            assert_same_bits(forced(y, method, index="rows"), expected)
 
 
 @needs_reference_scipy
@@ -75,7 +75,7 @@ def test_rows_wide_enough_to_narrow_and_to_share(method, shape):
     expected = hierarchy.linkage(y, method)
     for threads in 1, 3:
         assert_same_bits(forced(y, method, threads=threads), expected)
-        assert_same_bits(forced(X, method, space="rows", threads=threads), expected)
+        assert_same_bits(forced(X, method, index="rows", threads=threads), expected)
     assert_same_bits(forced(squareform(y), method, "precomputed", threads=2), expected)
 
 
@@ -146,7 +146,8 @@ def test_ties_between_large_clusters(method, metric):
         grid,
         shuffle(grid),
     ):
-        assert_same_tree(forced(X, method, metric, "boxes"), scipy_tree(X, method, metric))
+        index = "members" if (method, metric) == ("average", "euclidean") else "k-d tree"
+        assert_same_tree(forced(X, method, metric, index), scipy_tree(X, method, metric))
 
 
 @pytest.mark.parametrize("method", ["average", "weighted"])

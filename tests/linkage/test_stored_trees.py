@@ -7,7 +7,7 @@ import pytest
 from make_canonical_trees import CANONICAL_TREES, SCIPY_TREES
 from numpy.testing import assert_allclose
 from pinned_trees import CALLS, PINNED, digest
-from tree_checks import assert_same_bits, assert_same_tree, forced, spaces_for
+from tree_checks import assert_same_bits, assert_same_tree, forced, indexes_for
 
 import agglo
 
@@ -34,8 +34,8 @@ def test_scipys_trees_and_distances(name):
         else:
             assert_same_bits(agglo.linkage(y, method), expected)
             assert_same_tree(agglo.linkage(X, method, metric), expected)
-            for space in spaces_for(X, method, metric):
-                assert_same_tree(forced(X, method, metric, space), expected)
+            for index in indexes_for(X, method, metric):
+                assert_same_tree(forced(X, method, metric, index), expected)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -44,8 +44,8 @@ def test_canonical_trees(name):
     for metric, method, expected in entries(CANONICAL, name):
         y, metric = (agglo.pdist(X), "euclidean") if metric == "condensed" else (X, metric)
         assert_same_bits(agglo.linkage(y, method, metric, ties="canonical"), expected)
-        for space in spaces_for(y, method, metric):
-            assert_same_tree(forced(y, method, metric, space, "canonical"), expected)
+        for index in indexes_for(y, method, metric):
+            assert_same_tree(forced(y, method, metric, index, "canonical"), expected)
 
 
 @pytest.mark.parametrize("name", CALLS)

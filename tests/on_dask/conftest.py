@@ -5,6 +5,7 @@ from distributed import Client
 from on_dask.support import Tasks, loopback
 
 import agglo
+from agglo._linkage import tuning
 from agglo.distributed import _searches
 
 
@@ -25,6 +26,9 @@ def client(cluster):
 def tasks(monkeypatch):
     """Send even small searches and blocks, and record the tasks."""
     tasks, submit = Tasks(), _searches.Searches._submit
+
+    monkeypatch.setattr(tuning, "COORDINATES_FOR_FILTER", 1)
+    monkeypatch.setattr(tuning, "DOUBTFUL_FEATURES", ())
 
     def recording(searches, worker, piece):
         submit(searches, worker, piece)

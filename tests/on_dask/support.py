@@ -13,7 +13,7 @@ from distributed import LocalCluster
 import agglo
 from agglo.distributed import _worker
 
-N, FEATURES = 3600, 12  # the planner searches these by products
+N, FEATURES = 3600, 12  # the `tasks` fixture has these searched by the filter
 BOTH_DRIVERS = [("average", "cosine"), ("single", "euclidean")]
 
 

@@ -26,6 +26,7 @@ from on_dask.support import (
 from scipy.cluster import hierarchy
 
 import agglo
+from agglo._linkage import tuning
 from agglo.distributed import _searches, linkage
 
 COVERED = [("ward", "euclidean"), ("single", "euclidean")] + [
@@ -65,6 +66,7 @@ def test_awkward_points(client, tasks, monkeypatch, change, method):
     X = change(blobs())
     if len(np.unique(X, axis=0)) == 3:
         monkeypatch.setattr(_searches, "_LEAST_WORK", 1)  # more pieces wanted than there are rows
+        monkeypatch.setattr(tuning, "MOST_SMALL_POINTS", 2)
     assert_local_bits(linkage(X, method, client=client), X, method)
     assert tasks
 

@@ -8,15 +8,15 @@ from on_dask.support import FEATURES, N, blobs
 from scipy.spatial.distance import cdist
 
 from agglo._input.metrics import Prepared
-from agglo._linkage.profile import screening_for
+from agglo._linkage.profile import frame_for
 from agglo.distributed import _worker
 
 LINK = np.dtype([("key", "f8"), ("owner", "i4"), ("other", "i4")])
 
 
 def state_for(X, method):
-    screening = screening_for(Prepared(X, "euclidean"))
-    return _worker.WorkerState(_worker.Recipe("run", method, "euclidean", screening), [X])
+    frame = frame_for(Prepared(X, "euclidean"))
+    return _worker.WorkerState(_worker.Recipe("run", method, "euclidean", frame), [X])
 
 
 def test_state_answers_only_for_the_round_asked():

@@ -12,7 +12,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import agglo
-from agglo._core import resources as _resources
+from agglo._core import resources
 
 X = points(0, 12, tied=False)
 Z = hierarchy.linkage(X)
@@ -55,7 +55,7 @@ def test_cophenet_points_to_the_correlation(Y, metric, advice):
 
 
 def test_what_a_memory_error_advises_fits(monkeypatch):
-    monkeypatch.setattr(_resources, "available_memory", lambda: 40 << 20)
+    monkeypatch.setattr(resources, "available_memory", lambda: 40 << 20)
     n = 4000
     X, Z = np.arange(n)[:, None] ** 2.0, chain(n)
     with pytest.raises(MemoryError, match="fewer with `n_clusters` or `height`"):

@@ -18,10 +18,9 @@ from .._input.given import GivenDistances, read_upper
 from .._input.metrics import SCIKIT_LEARNS_METRICS
 from .._input.points import require_finite
 from .._input.read import Source, read_input
-from .._linkage.api import euclidean_advice
-from .._linkage.plan import GEOMETRIC, Request, is_canonical
-from .._linkage.run import cluster
-from .._tree.read import trees
+from .._linkage.api import METHODS, euclidean_advice, is_canonical, short_cut
+from .._linkage.plan import GEOMETRIC
+from .._linkage.run import Request, cluster
 
 with needs_extra("sklearn", "scikit-learn", "agglo.AgglomerativeClustering"):
     from sklearn.cluster import AgglomerativeClustering as Original
@@ -94,7 +93,7 @@ class AgglomerativeClustering(Original):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **Original._parameter_constraints,
-        "linkage": [StrOptions(set(kernels.METHODS))],
+        "linkage": [StrOptions(set(METHODS))],
         "metric": [*Original._parameter_constraints["metric"], StrOptions({"jensenshannon"})],
         "ties": [StrOptions({"auto", "scipy", "canonical"})],
         "n_jobs": [Integral, None],
@@ -276,23 +275,23 @@ def _build_tree(
         source = _read_matrix(X, len(X), labels, workers)
     elif callable(metric):
         source = _read_matrix(np.asarray(metric(X)), len(X), UNLABELLED, workers)
-    elif not own_prim and (Z := kernels.small_linkage(X, method, metric, ties)) is not None:
+    elif not own_prim and (Z := short_cut(X, method, metric, ties)) is not None:
         return Z, Z[:, :2].astype(np.intp)
     else:
         metric = SCIKIT_LEARNS_METRICS.get(metric, metric) if own_prim else metric
         source = read_input(X, metric, {}, workers, labels)
     canonical, threads = is_canonical(source, ties), thread_count(workers, source.cost)
-    Z = cluster(source, Request(method, canonical, threads, prim_order=own_prim and not canonical))
+    Z = cluster(source, Request(method, canonical, threads, as_found=own_prim and not canonical))
     children = Z[:, :2].astype(np.intp)
     if not canonical:
         Z[:, :2].sort(axis=1)
     return Z, children
 
 
-def _bare_tree(children: NDArray[np.intp]) -> trees.Tree:
+def _bare_tree(children: NDArray[np.intp]) -> kernels.Tree:
     Z = np.zeros((len(children), 4))
     Z[:, :2] = children
-    return trees.Tree(Z)
+    return kernels.Tree(Z)
 
 
 def _labels(children: NDArray[np.intp], n_clusters: int) -> NDArray[np.intp]:
@@ -304,5 +303,5 @@ def _labels(children: NDArray[np.intp], n_clusters: int) -> NDArray[np.intp]:
         heapq.heappushpop(heap, -second)
     label_of_node = np.empty(2 * n - 1, np.intp)
     label_of_node[np.negative(heap)] = np.arange(n_clusters)
-    tops = trees.cluster_tops(_bare_tree(children), np.arange(n - 1) < n - n_clusters)
+    tops = kernels.cluster_tops(_bare_tree(children), np.arange(n - 1) < n - n_clusters)
     return label_of_node.take(tops[:n])

@@ -22,7 +22,7 @@ from .._input.metrics import MetricLike, named_metric
 from .._input.read import condensed, read_input
 from .._linkage.plan import GEOMETRIC
 from .._plot.drawing import axes_or_current, restore_mathtext
-from .._tree.read import read_tree, trees
+from .._tree.read import read_tree
 from .patch import wants_optimal_ordering
 
 _ACCEPT_NAN = ("chebyshev", "hamming", "jaccard")
@@ -142,14 +142,14 @@ def cut_tree(
     return agglo.cut_tree(Z if height is not None else _by_height(tree), n_clusters, height)
 
 
-def _by_height(tree: trees.Tree) -> Floats:
+def _by_height(tree: kernels.Tree) -> Floats:
     """Z in the order in which SciPy cuts it: lowest first, then deepest, then leftmost."""
     n = tree.n
     depths = [0] * (2 * n - 1)
     for row, (left, right) in reversed(list(enumerate(tree.children.tolist()))):
         depths[left] = depths[right] = depths[n + row] + 1
     # Under an inversion SciPy would put a merge before its child, and miscount.
-    heights = trees.largest_below(tree, tree.heights)
+    heights = kernels.largest_below(tree, tree.heights)
     order = np.lexsort((tree.starts()[n:], np.negative(depths[n:]), heights))
     numbers = np.concatenate([np.arange(n), n + np.argsort(order)])
     return np.column_stack([numbers.take(tree.children), heights, tree.sizes[n:]])[order]

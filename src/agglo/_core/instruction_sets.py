@@ -3,17 +3,16 @@
 import os
 from importlib import import_module
 from importlib.util import find_spec
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 from .._cpu import variants
 
 
-def _module(name: str, variant: str) -> str:
-    return f"agglo._{name}_{variant.replace('-', '_')}"
+def _module(variant: str) -> str:
+    return f"agglo._kernels_{variant.replace('-', '_')}"
 
 
-AVAILABLE = [variant for variant in variants() if find_spec(_module("kernels", variant))]
+AVAILABLE = [variant for variant in variants() if find_spec(_module(variant))]
 if not AVAILABLE:
     raise ImportError(
         f"This build of agglo has no kernels for {' or '.join(variants())}, which this machine "
@@ -26,13 +25,7 @@ if ACTIVE not in AVAILABLE:
         f"can run; choose from {', '.join(AVAILABLE)}."
     )
 
-
-def load(name: str) -> ModuleType:
-    """The module compiled from ``cython/<name>.pyx`` for the active instruction set."""
-    return import_module(_module(name, ACTIVE))
-
-
 if TYPE_CHECKING:
     from .. import _kernels as kernels
 else:
-    kernels = load("kernels")
+    kernels = import_module(_module(ACTIVE))

@@ -58,8 +58,22 @@ class GivenDistances:
             largest = max(largest, float(size))
         return largest
 
+    def check_squares(self, heights: NDArray[Any], method: str) -> None:
+        """After a method that squares the distances, among which the least merges first."""
+        if heights[0] < 0:
+            self.refuse_negative(method)
+        if (
+            self.exponent < 0
+            and (positive := heights[heights > 0]).size
+            and (positive.min() < 2.0 ** (-511 - self.exponent))
+        ):
+            raise ValueError(
+                "This method squares the distances, and the finite values of float64 cannot hold "
+                f"the squares of both {positive.min():.3g} and {positive.max():.3g}. Clip the "
+                "largest."
+            )
+
     def refuse_negative(self, method: str) -> None:
-        """For a method that squares the distances, and so would lose their sign."""
         floor = -absolute_noise(self.largest())
         for start, chunk in self._chunks():
             if chunk.min() < floor:

@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 from numbers import Real
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,11 +84,14 @@ def _minkowski(name: str, X: Floats, p: float = 2, w: Any = None) -> Prepared:
     return Prepared(X, formula, _weights(w, X.shape[1]), p)
 
 
-def _cosine(name: str, X: Floats, w: Any = None) -> Prepared:
+def _cosine(name: str, X: Floats, w: Any = None, *, centred: bool = False) -> Prepared:
     weights = _weights(w, X.shape[1])
-    if (name == "cosine" and weights is None) or not X.size:
+    if (weights is None and not centred) or not X.size:
         return Prepared(X, "cosine")
-    return Prepared(_directions(X, weights, centred=name == "correlation"), "cosine")
+    return Prepared(_directions(X, weights, centred), "cosine")
+
+
+_correlation = partial(_cosine, centred=True)
 
 
 @_quietly
@@ -149,39 +153,56 @@ def _packed(X: NDArray[Any]) -> tuple[NDArray[np.uint64], bool]:
     words, binary = np.empty((len(X), -(-X.shape[1] // 64)), np.uint64), True
     for rows in row_chunks(X):
         entries = np.ascontiguousarray(X[rows], None if X.itemsize == 1 else np.float64)
-        binary &= kernels.pack_flags(entries, words[rows])
+        binary &= kernels.pack_bitsets(entries, words[rows])
     return words, binary
 
 
 @_quietly
-def _weighted_flags(name: str, flags: NDArray[Any], weights: Floats) -> Prepared:
-    return Prepared(as_floats(flags, "X"), name, weights, weights.sum())
+def _weighted_bits(name: str, bits: NDArray[Any], weights: Floats) -> Prepared:
+    return Prepared(as_floats(bits, "X"), name, weights, weights.sum())
 
 
-def _flags(name: str, X: NDArray[Any], w: Any = None) -> Prepared:
+def _bitsets(name: str, X: NDArray[Any], w: Any = None) -> Prepared:
     weights = _weights(w, X.shape[1])
     if weights is not None and X.size:
-        return _weighted_flags(name, X != 0, weights)
+        return _weighted_bits(name, X != 0, weights)
     return Prepared(_packed(X)[0], name, parameter=X.shape[1])
 
 
 def _hamming(name: str, X: NDArray[Any], w: Any = None) -> Prepared:
     weights, (words, binary) = _weights(w, X.shape[1]), _packed(X)
     if weights is not None and X.size:
-        return _weighted_flags("matching" if binary else name, X, weights)
+        return _weighted_bits("matching" if binary else name, X, weights)
     if binary:
         return Prepared(words, "matching", parameter=X.shape[1])
     return Prepared(as_floats(X, "X"), name, parameter=X.shape[1])
 
 
+# What the points must have for every distance to be defined.
+Need = Literal["no zero row", "one zero row at most", "no constant row", "no negative", "variance"]
+
+
 @dataclass(frozen=True)
 class Metric:
     name: str
-    aliases: str
-    keywords: tuple[str, ...]
-    recipe: Callable[..., Prepared]
+    recipe: Callable[..., Prepared]  # from (name, X, **keywords) to a formula and its points
     # Scaling the points by c scales the distances by c ** degree. None: only equality counts.
     degree: int | None
+    aliases: str = ""
+    keywords: tuple[str, ...] = ("w",)
+    needs: tuple[Need, ...] = ()
+    power: int = 1  # to which it takes differences, unless `p` is given
+    # The formula, if the short cut for small input may apply it to X, or to its centred rows.
+    short_cut: str | None = None
+
+    @property
+    def is_angular(self) -> bool:
+        return self.recipe in (_cosine, _correlation)
+
+    @property
+    def scales_rows(self) -> bool:
+        """Whether it divides each row by its own size."""
+        return self.is_angular or self.recipe is _jensenshannon
 
     def prepare(
         self, X: NDArray[Any], kwargs: dict[str, Any], labels: Labels = UNLABELLED
@@ -205,46 +226,50 @@ class Metric:
         return as_floats(X, name, labels, copy=copy)
 
 
-_W = ("w",)
+_ROWS: tuple[Need, ...] = ("no zero row",)
+_PAIRS: tuple[Need, ...] = ("one zero row at most",)
 METRICS = (
-    Metric("euclidean", "euclid eu e l2", _W, _plain, 1),
-    Metric("sqeuclidean", "sqeuclid sqe", _W, _plain, 2),
-    Metric("cityblock", "cblock cb c manhattan l1", _W, _plain, 1),
-    Metric("chebyshev", "chebychev cheby cheb ch", _W, _chebyshev, 1),
-    Metric("minkowski", "mi m pnorm", ("p", "w"), _minkowski, 1),
-    Metric("cosine", "cos", _W, _cosine, 0),
-    Metric("correlation", "co", _W, _cosine, 0),
-    Metric("seuclidean", "se s", ("V",), _seuclidean, 0),
-    Metric("mahalanobis", "mahal mah", ("VI",), _mahalanobis, 0),
-    Metric("braycurtis", "", _W, _plain, 0),
-    Metric("canberra", "", _W, _plain, 0),
-    Metric("jensenshannon", "js", (), _jensenshannon, 0),
-    Metric("hamming", "matching hamm ha h", _W, _hamming, None),
-    Metric("jaccard", "jacc ja j", _W, _flags, None),
-    Metric("dice", "", _W, _flags, None),
-    Metric("rogerstanimoto", "", _W, _flags, None),
-    Metric("russellrao", "", _W, _flags, None),
-    Metric("sokalsneath", "", _W, _flags, None),
-    Metric("yule", "", _W, _flags, None),
+    Metric("euclidean", _plain, 1, "euclid eu e l2", power=2, short_cut="euclidean"),
+    Metric("sqeuclidean", _plain, 2, "sqeuclid sqe", power=2, short_cut="sqeuclidean"),
+    Metric("cityblock", _plain, 1, "cblock cb c manhattan l1", short_cut="cityblock"),
+    Metric("chebyshev", _chebyshev, 1, "chebychev cheby cheb ch", short_cut="chebyshev"),
+    Metric("minkowski", _minkowski, 1, "mi m pnorm", ("p", "w"), power=2),
+    Metric("cosine", _cosine, 0, "cos", needs=_ROWS, short_cut="cosine"),
+    Metric("correlation", _correlation, 0, "co", needs=("no constant row",), short_cut="cosine"),
+    Metric("seuclidean", _seuclidean, 0, "se s", ("V",), ("variance",), power=2),
+    Metric("mahalanobis", _mahalanobis, 0, "mahal mah", ("VI",), power=2),
+    Metric("braycurtis", _plain, 0, needs=_PAIRS, short_cut="braycurtis"),
+    Metric("canberra", _plain, 0, short_cut="canberra"),
+    Metric("jensenshannon", _jensenshannon, 0, "js", (), ("no negative", *_ROWS)),
+    Metric("hamming", _hamming, None, "matching hamm ha h", short_cut="hamming"),
+    Metric("jaccard", _bitsets, None, "jacc ja j", short_cut="jaccard"),
+    Metric("dice", _bitsets, None, needs=_PAIRS, short_cut="dice"),
+    Metric("rogerstanimoto", _bitsets, None, short_cut="rogerstanimoto"),
+    Metric("russellrao", _bitsets, None, short_cut="russellrao"),
+    Metric("sokalsneath", _bitsets, None, needs=_PAIRS, short_cut="sokalsneath"),
+    Metric("yule", _bitsets, None, short_cut="yule"),
 )
 _BY_NAME = {name: metric for metric in METRICS for name in (metric.name, *metric.aliases.split())}
 
 
-def _sum_of_sizes(name: str, X: Floats) -> Prepared:
-    return Prepared(X, "braycurtis of sizes")
+SHORT_CUT_METRICS = {
+    name: (metric.short_cut, metric.recipe is _correlation)
+    for name, metric in _BY_NAME.items()
+    if metric.short_cut
+}
 
 
-def _flags_apart_if_empty(name: str, X: NDArray[Any]) -> Prepared:
-    return replace(_flags(name.split()[-1], X), ceiling=math.nextafter(1, 2))
+def _apart_if_empty(name: str, X: NDArray[Any]) -> Prepared:
+    return replace(_bitsets(name, X), ceiling=math.nextafter(1, 2))
 
 
 # Where scikit-learn's single linkage has formulas of its own. It never links two empty rows, whose
 # dice and sokalsneath distances are NaN, so they are farther apart than any others.
 SCIKIT_LEARNS_METRICS = {
-    "braycurtis": Metric("scikit-learn's braycurtis", "", (), _sum_of_sizes, 0),
-    "matching": Metric("matching", "", (), _flags, None),
-    "dice": Metric("scikit-learn's dice", "", (), _flags_apart_if_empty, None),
-    "sokalsneath": Metric("scikit-learn's sokalsneath", "", (), _flags_apart_if_empty, None),
+    "braycurtis": Metric("braycurtis_of_sizes", _plain, 0),
+    "matching": Metric("matching", _bitsets, None),
+    "dice": Metric("dice", _apart_if_empty, None),
+    "sokalsneath": Metric("sokalsneath", _apart_if_empty, None),
 }
 _OTHER_KEYWORDS = {
     "sample_weight": "Rows have no weights, and `w` weighs columns. For whole weights, repeat the "
@@ -292,7 +317,7 @@ def open_callable(
         metric := _BY_NAME.get(function.__name__)
     ):
         # SciPy's own functions expect these casts and defaults from their caller.
-        X = X != 0 if metric.recipe is _flags else as_floats(X, "X")
+        X = X != 0 if metric.recipe is _bitsets else as_floats(X, "X")
         for name in {"V", "VI"}.intersection(metric.keywords):
             kwargs = kwargs | {name: metric.prepare(X, kwargs).weights}
     # The rows are views, so a function that wrote to them would change the user's data.

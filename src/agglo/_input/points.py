@@ -4,6 +4,7 @@ import math
 import warnings
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -26,11 +27,7 @@ from .given import absolute_noise
 from .metrics import Metric, MetricLike, Prepared, named_metric, open_callable, rows_for_a_function
 
 # Coordinates between 2 ** -200 and 2 ** 200 can be squared twice over.
-_SAFE_EXPONENT = 200
-_PARTLY_DEFINED = {
-    *("cosine", "correlation", "jensenshannon", "seuclidean", "braycurtis", "dice", "sokalsneath")
-}
-_SQUARING = ("euclidean", "sqeuclidean", "minkowski", "seuclidean", "mahalanobis")
+SAFE_EXPONENT = 200
 
 
 @dataclass(slots=True)
@@ -51,6 +48,10 @@ class Points:
     def cost(self) -> float:
         """Rough nanoseconds to go through all distances; 0 where threads are of no use."""
         return 0 if callable(self.metric) else self.n**2 * (1 + self.X.shape[1] / 32)
+
+    @property
+    def is_angular(self) -> bool:
+        return not callable(self.metric) and self.metric.is_angular
 
     @property
     def prepared(self) -> Prepared:
@@ -87,23 +88,19 @@ class Points:
     def in_safe_range(self) -> "Points":
         """The points times a power of two, which is exact, if they would overflow or underflow."""
         points = self._scaled()
-        if not callable(self.metric) and self.kwargs.get("w") is not None:
+        if self.is_angular and self.X.size and self.kwargs.get("w") is not None:
             points._require_directions()
         return points
 
     def _require_directions(self) -> None:
         """Weights can take a row to where float64 cannot hold its length."""
-        if self.prepared.formula == "cosine" and self.X.size:
-            low, high = _row_ranges(self.prepared.points)
-            sizes = np.maximum(high, -low)
-            if (
-                faulty := ~((sizes > 2.0**-511) & (sizes < 2.0**511 / math.sqrt(self.X.shape[1])))
-            ).any():
-                raise ValueError(
-                    f"With these weights, the squares of row {self.labels.row(faulty.argmax())} "
-                    f"are beyond the finite values of float64, so its {self.metric.name} distances "
-                    "are undefined. Bring the weights nearer to 1."
-                )
+        sizes = _row_sizes(self.prepared.points)
+        if not (held := (sizes > 2.0**-511) & (sizes < 2.0**511 / self.X.shape[1] ** 0.5)).all():
+            raise ValueError(
+                f"With these weights, the squares of row {self.labels.row(held.argmin())} are "
+                f"beyond the finite values of float64, so its {self.metric.name} distances are "
+                "undefined. Bring the weights nearer to 1."
+            )
 
     def _scaled(self) -> "Points":
         if callable(self.metric) or not self.largest:
@@ -111,9 +108,9 @@ class Points:
         degree = self.metric.degree
         if self.kwargs.get("V") is not None or self.kwargs.get("VI") is not None:
             degree = 1
-        power = self.kwargs.get("p", 2) if self.metric.name in _SQUARING else 1
+        power = self.kwargs.get("p", self.metric.power)
         power = 1 if power == math.inf else power
-        safe = min(_SAFE_EXPONENT, int(1000 // max(power, 1)))
+        safe = min(SAFE_EXPONENT, int(1000 // max(power, 1)))
         exponent = math.frexp(self.largest)[1]
         if degree is None or abs(exponent) <= safe:
             return self
@@ -154,9 +151,24 @@ def read_points(
     if kwargs:
         spec.check(kwargs, X.shape[1])
         kwargs = deepcopy(kwargs)
-    if (exponents := _check_defined(X, extent, spec.name, kwargs, labels)) is not None:
-        X = times_power_of_two(X, exponents)
-        largest = largest_magnitude(X)
+    if spec.needs and X.shape[1]:
+        if (w := kwargs.get("w")) is not None:
+            weighed = take_columns(X, np.asarray(w, float) > 0)
+            extent = kernels.extent(weighed) if extent else None
+        else:
+            weighed = X
+        _check_needs(weighed, extent, spec, kwargs.get("V"), labels)
+        # A row's own scale is irrelevant to its distances, but not to its canonical rank.
+        if (
+            spec.scales_rows
+            and extent
+            and (
+                math.frexp(extent["largest"])[1] - math.frexp(extent["least_size"])[1]
+                > SAFE_EXPONENT
+            )
+        ):
+            X = times_power_of_two(X, -np.frexp(_row_sizes(weighed))[1])
+            largest = largest_magnitude(X)
     return Points(X, spec, kwargs, largest, labels)
 
 
@@ -189,43 +201,30 @@ def _warn_if_distances(X: NDArray[Any]) -> None:
         )
 
 
-def _check_defined(
-    X: NDArray[Any], extent: Any, name: str, kwargs: dict[str, Any], labels: Labels
-) -> NDArray[Any] | None:
-    """Refuse rows that have no distance under this metric. Returns an exponent for each row if
-    they only need scaling. `extent` is that of X, or None."""
-    if name not in _PARTLY_DEFINED or not X.shape[1]:
-        return None
-    if (w := kwargs.get("w")) is not None:
-        X, extent = take_columns(X, np.asarray(w, float) > 0), None
-    if name in ("cosine", "correlation", "jensenshannon"):
-        return _check_directions(X, extent or kernels.extent(X), name, labels)
-    if name == "seuclidean":
-        V = kwargs.get("V")
+def _check_needs(X: NDArray[Any], extent: Any, metric: Metric, V: Any, labels: Labels) -> None:
+    """Refuse rows that have no distance. `extent` is that of X, or None for integers."""
+    needs, refuse = metric.needs, partial(_refuse_rows, metric.name, labels)
+    if "no constant row" in needs and extent["constant_rows"]:
+        refuse(np.greater_equal(*_row_ranges(X)), 1, "is constant")
+    if "no negative" in needs and extent["lowest"] < 0:
+        refuse(_row_ranges(X)[0] < 0, 1, "has a negative value")
+    zero_rows = extent["zero_rows"] if extent else len(X) - np.count_nonzero(X.any(axis=1))
+    if "no zero row" in needs and zero_rows:
+        refuse(~X.any(axis=1), 1, "is all zeros")
+    if "one zero row at most" in needs and zero_rows > 1:
+        refuse(~X.any(axis=1), 2, "are all zeros")
+    if "variance" in needs:
         varied = X.min(axis=0) < X.max(axis=0) if V is None else np.asarray(V, float) > 0
         if not varied.all():
             raise ValueError(
                 f"The variance of column {labels.column(varied.argmin())} is not positive, so "
-                "its seuclidean distances are not finite values. Drop the column."
+                f"its {metric.name} distances are not finite values. Drop the column."
             )
-    elif (extent["zero_rows"] if extent else len(X) - np.count_nonzero(X.any(axis=1))) > 1:
-        _refuse_rows(~X.any(axis=1), 2, "are all zeros", name, labels)
-    return None
 
 
-def _check_directions(X: Floats, extent: Any, name: str, labels: Labels) -> NDArray[Any] | None:
-    if name == "correlation" and extent["constant_rows"]:
-        _refuse_rows(np.greater_equal(*_row_ranges(X)), 1, "is constant", name, labels)
-    if name == "jensenshannon" and extent["lowest"] < 0:
-        _refuse_rows(_row_ranges(X)[0] < 0, 1, "has a negative value", name, labels)
-    if extent["zero_rows"]:
-        _refuse_rows(~X.any(axis=1), 1, "is all zeros", name, labels)
-    # A row's own scale is irrelevant to its distances, but not to its canonical rank.
-    if math.frexp(extent["largest"])[1] - math.frexp(extent["least_size"])[1] <= _SAFE_EXPONENT:
-        return None
+def _row_sizes(X: Floats) -> Floats:
     low, high = _row_ranges(X)
-    exponents: NDArray[Any] = -np.frexp(np.maximum(high, -low))[1]
-    return exponents
+    return np.maximum(high, -low)
 
 
 def _row_ranges(X: Floats) -> tuple[Floats, Floats]:
@@ -236,7 +235,7 @@ def _row_ranges(X: Floats) -> tuple[Floats, Floats]:
     return low, high
 
 
-def _refuse_rows(faulty: Any, named: int, cause: str, metric: str, labels: Labels) -> NoReturn:
+def _refuse_rows(metric: str, labels: Labels, faulty: Any, named: int, cause: str) -> NoReturn:
     rows = np.flatnonzero(faulty)
     which = "Row" + "s" * (named > 1) + " " + " and ".join(map(labels.row, rows[:named]))
     more = f" (and {len(rows) - named} more)" if len(rows) > named else ""

@@ -17,6 +17,7 @@ Source = GivenDistances | Points
 
 # Cluster numbers, which run to 2 n, are stored in 32 bits.
 MOST_POINTS = 2**30
+BLOCK_ENTRIES = 1 << 20  # distances to ask for at a time: 8 MB, which the last cache can hold
 
 
 def is_precomputed(metric: object) -> bool:
@@ -68,11 +69,18 @@ def read_input(
     )
 
 
-def condensed(source: Source, job: kernels.Job) -> Floats:
+def condensed(source: Source, job: kernels.Job, checked: bool = False) -> Floats:
     """All the distances."""
     pairs = source.n * (source.n - 1) // 2
     require_memory(8 * pairs, f"Holding all distances between {source.n:,} points")
     distances, out = source.open(job), np.empty(pairs)
-    distances.checked = False
+    distances.checked = checked
     kernels.condense(distances, out)
     return out
+
+
+def open_unchecked(source: Source, job: kernels.Job) -> kernels.Distances:
+    """The distances in some unit, which the caller must check to be finite."""
+    distances = (source.in_safe_range() if isinstance(source, Points) else source).open(job)
+    distances.checked = False
+    return distances

@@ -1,7 +1,8 @@
-"""The `linkage` function and its seven shortcuts."""
+"""The `linkage` function, its seven shortcuts, and `explain`."""
 
+from dataclasses import replace
 from traceback import clear_frames
-from typing import Any, Protocol
+from typing import Any, Protocol, cast, get_args
 
 from numpy import ndarray
 from numpy.typing import ArrayLike
@@ -11,13 +12,24 @@ from .._core.instruction_sets import kernels
 from .._core.labels import Labels
 from .._core.resources import Progress, reporting, thread_count
 from .._core.types import Method, Ties
-from .._input.metrics import Metric, MetricLike
-from .._input.points import Points
-from .._input.read import Source, condensed, read_array, read_input
-from .plan import GEOMETRIC, Request, is_canonical
-from .run import cluster, with_equal_rows_at_0
+from .._input.given import RELATIVE_NOISE
+from .._input.metrics import SHORT_CUT_METRICS, Metric, MetricLike
+from .._input.points import SAFE_EXPONENT, Points
+from .._input.read import Source, read_array, read_input
+from .._tree.ordering import order_leaves, ordering_bytes, require_ordering_memory
+from . import tuning
+from .plan import GEOMETRIC, Plan, make_plan
+from .profile import Profile
+from .run import Request, cluster
 
-_small_linkage = kernels.small_linkage
+METHODS = dict.fromkeys(get_args(Method))
+short_cut = kernels.ShortCut(
+    SHORT_CUT_METRICS,
+    tuning.MOST_SMALL_POINTS,
+    tuning.MOST_SMALL_WORK,
+    2.0 ** (SAFE_EXPONENT // 2 - 1),  # so that no two rows are SAFE_EXPONENT apart either
+    RELATIVE_NOISE,
+).link
 
 
 def linkage(
@@ -82,63 +94,81 @@ def linkage(
     ):
         if type(y) is not ndarray and hasattr(y, "__len__"):
             y = read_array(y, metric)
-        if (Z := _small_linkage(y, method, metric, ties)) is not None:
+        if (Z := short_cut(y, method, metric, ties)) is not None:
             return Z
-    check_method(method)
     try:
-        return _linkage(
-            read_input(y, metric, metric_kwargs, workers, Labels(table)),
-            method,
-            optimal_ordering,
-            ties,
-            workers,
-            progress,
-        )
+        source = read_for(method, y, metric, metric_kwargs, workers, Labels(table))
+        canonical, threads = is_canonical(source, ties), thread_count(workers, source.cost)
+        if optimal_ordering:
+            require_ordering_memory(source.n)
+        with reporting(progress, source.n - 1, "merge") as report:
+            Z = cluster(source, Request(method, canonical, threads, report))
+        return order_leaves(Z, source, workers=workers, progress=False) if optimal_ordering else Z
     except KeyboardInterrupt as error:
-        clear_frames(error.__traceback__)  # a notebook would keep our copies of the points
+        source = cast(Source, None)  # a notebook would keep our copies of the points
+        clear_frames(error.__traceback__)
         raise
 
 
-def _linkage(
-    source: Source,
-    method: Method,
-    optimal_ordering: bool,
-    ties: Ties,
+def explain(
+    y: ArrayLike,
+    method: Method = "single",
+    metric: MetricLike = "euclidean",
+    optimal_ordering: bool = False,
+    *,
+    ties: Ties = "auto",
+    workers: int | None = None,
+    progress: Progress = False,
+    **metric_kwargs: Any,
+) -> Plan:
+    """Say how `linkage` would build the tree with these arguments, without clustering.
+
+    It checks and sorts the points as `linkage` does, and may measure a sample of the distances.
+
+    Returns
+    -------
+    Plan
+        It prints the algorithm, the tie rule, the memory and how time grows. Its attributes are
+        ``index``, ``driver``, ``tie_breaker``, ``duplicates``, ``memory`` in bytes, and the
+        ``fallback`` plan or None. Another release may plan otherwise.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from agglo import explain
+    >>> explain(np.random.default_rng(0).random((100_000, 2)), "ward")
+    Ward linkage of n = 100,000 observations
+    Algorithm: rounds of reciprocal nearest neighbours, on a k-d tree
+    Ties: canonical
+    Memory: up to 47 MB, linear in n
+    Time grows as: about n log n
+    """
+    source = read_for(method, y, metric, metric_kwargs, workers)
+    with kernels.Job(thread_count(workers, source.cost)) as job:
+        plan = make_plan(Profile(job, source, method, is_canonical(source, ties)))
+    return replace(plan, ordering_memory=ordering_bytes(plan.n)) if optimal_ordering else plan
+
+
+def is_canonical(source: Source, ties: str) -> bool:
+    if ties not in get_args(Ties):
+        raise ValueError(f'`ties` must be "auto", "scipy" or "canonical", not {ties!r}.')
+    if ties == "auto":
+        return isinstance(source, Points) and source.n > tuning.MOST_POINTS_FOR_SCIPY_TIES
+    return ties == "canonical"
+
+
+def read_for(
+    method: str,
+    y: ArrayLike,
+    metric: MetricLike,
+    kwargs: dict[str, Any],
     workers: int | None,
-    progress: Progress,
-) -> Floats:
-    check_metric(source, method)
-    canonical = is_canonical(source, ties)
-    threads = thread_count(workers, source.cost)
-    if optimal_ordering:
-        from .._tree.ordering import require_ordering_memory
-
-        require_ordering_memory(source.n)
-    with reporting(progress, source.n - 1, "merge") as report:
-        Z = cluster(source, Request(method, canonical, threads, report))
-    if optimal_ordering:
-        from .._tree.ordering import order_leaves
-
-        Z = order_leaves(Z, source, workers=workers, progress=False)
-    return Z
-
-
-def linkage_by_any_metric(
-    X: ArrayLike, method: Method, metric: MetricLike, **keywords: Any
-) -> Floats:
-    if method not in GEOMETRIC or metric in ("euclidean", "precomputed"):
-        return linkage(X, method, metric, **keywords)
-    points = read_input(X, metric, {})
-    with kernels.Job(thread_count(keywords["workers"], points.cost)) as job:
-        return with_equal_rows_at_0(linkage(condensed(points, job), method, **keywords), points)
-
-
-def check_method(method: str) -> None:
-    if method not in kernels.METHODS:
-        raise ValueError(f"Invalid method: {method}. Choose from {', '.join(kernels.METHODS)}.")
-
-
-def check_metric(source: Source, method: str) -> None:
+    labels: Labels | None = None,
+) -> Source:
+    """Check the method, the input, and that they go together."""
+    if method not in METHODS:
+        raise ValueError(f"Invalid method: {method}. Choose from {', '.join(METHODS)}.")
+    source = read_input(y, metric, kwargs, workers, labels)
     if (
         method in GEOMETRIC
         and isinstance(source, Points)
@@ -148,6 +178,7 @@ def check_metric(source: Source, method: str) -> None:
             f"`method={method}` requires the distance metric to be Euclidean. "
             f"{euclidean_advice(getattr(source.metric, 'name', None), 'y')}"
         )
+    return source
 
 
 def euclidean_advice(metric: object, name: str) -> str:

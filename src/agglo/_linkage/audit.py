@@ -3,7 +3,7 @@
 import math
 import sys
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,21 +14,28 @@ from .._core.resources import Progress, reporting, require_memory, thread_count
 from .._core.types import Method
 from .._input.metrics import MetricLike
 from .._input.points import Points
-from .._input.read import Source, read_input
+from .._input.read import Source
 from .._tree.read import read_tree, require_same_leaves
-from .api import check_method, check_metric
+from .api import read_for
 from .plan import GEOMETRIC
-from .ranks import equal_rows
-from .ties import RELATIVE_TOLERANCE, canonical_referee
+from .profile import equal_rows
 
 # A canonical tree's choice, and then its height, can each be off by the canonical tolerance.
 _SLACK = 10
+_FLOAT64_TOLERANCE = _SLACK * kernels.CANONICAL_TOLERANCE
 _FLOAT32_TOLERANCE = 1e-5
 # However far from the origin points lie, an error above this share of their extent is a fault.
 _MOST_DRIFT = 1e-6
 # Given distances below this share of the tallest height are 0, rounded: cosines leave 2e-16.
 _ZERO = 1e-13
 _ROWS_SHOWN = 8
+
+
+class _Tolerance(NamedTuple):
+    relative: float
+    absolute: float
+    noise_factor: float  # of the metric's own rounding
+    drift: float  # times the root of the largest cluster's mass
 
 
 @dataclass(frozen=True, repr=False)
@@ -139,14 +146,12 @@ def audit(
     >>> audit(linkage(X, "average"), X, "complete").reason
     'Row 1 states a height of 1.5, but clusters 2 and 4 are 2 apart.'
     """
-    check_method(method)
-    source = read_input(y, metric, metric_kwargs, workers)
-    check_metric(source, method)
+    source = read_for(method, y, metric, metric_kwargs, workers)
     signed = not isinstance(source, Points) or callable(source.metric)
     tree = read_tree(Z, check_sizes=True, signed=signed)
     matrix = np.asarray(Z)
     if rtol is None:
-        rtol = _FLOAT32_TOLERANCE if matrix.dtype == np.float32 else _SLACK * RELATIVE_TOLERANCE
+        rtol = _FLOAT32_TOLERANCE if matrix.dtype == np.float32 else _FLOAT64_TOLERANCE
     if not 0 <= rtol < 1:
         raise ValueError(f"`rtol` must be at least 0 and below 1, not {rtol}.")
     require_same_leaves(tree, n := source.n, "y")
@@ -162,15 +167,15 @@ def audit(
         heights = np.ldexp(stated, source.exponent)
     # Subnormal heights are rounded to whole steps of the smallest number.
     step = math.ldexp(math.ulp(0), source.exponent)
-    referee = kernels.widened(canonical_referee(source), _SLACK, rtol, step)
     drift = _centroid_drift(source.X) if isinstance(source, Points) and method in GEOMETRIC else 0
+    tolerance = _Tolerance(rtol, step, _SLACK, drift)
     ambiguous = np.zeros(n - 1, np.uint8)
     with reporting(progress, n - 1, "merge") as report, kernels.Job(threads, report) as job:
         try:
             distances = source.open(job)
             origins = _origins(source, distances, _ZERO * np.abs(heights).max())
             fault = kernels.first_fault(
-                distances, method, tree.children, heights, origins, referee, drift, ambiguous
+                distances, method, tree.children, heights, origins, tolerance, ambiguous
             )
         except kernels.DistanceOutOfRange as error:
             i, j = map(source.labels.row, error.args[:2])

@@ -6,11 +6,14 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._core.resources import Progress
+from .._core.instruction_sets import kernels
+from .._core.resources import Progress, thread_count
 from .._core.types import DataCriterion, Method, Ties
-from .._input.read import read_array
+from .._input.read import condensed, read_array, read_input
 from .._tree.cuts import fcluster, read_threshold
-from .api import linkage_by_any_metric
+from .api import linkage
+from .plan import GEOMETRIC
+from .run import with_equal_rows_at_0
 
 
 def fclusterdata(
@@ -45,5 +48,12 @@ def fclusterdata(
     if len(shape := read_array(X, metric, "X").shape) != 2:
         raise TypeError(f"`X` must be an n by m array of observations, not of shape {shape}.")
     read_threshold(t, criterion, get_args(DataCriterion))  # before the long part
-    Z = linkage_by_any_metric(X, method, metric, ties=ties, workers=workers, progress=progress)
+    if method in GEOMETRIC and metric not in ("euclidean", "precomputed"):
+        points = read_input(X, metric, {})
+        with kernels.Job(thread_count(workers, points.cost)) as job:
+            distances = condensed(points, job)
+        Z = linkage(distances, method, ties=ties, workers=workers, progress=progress)
+        Z = with_equal_rows_at_0(Z, points)
+    else:
+        Z = linkage(X, method, metric, ties=ties, workers=workers, progress=progress)
     return fcluster(Z, t, criterion, depth, R)

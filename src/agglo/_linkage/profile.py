@@ -1,28 +1,106 @@
-"""Surveys points with many features: where they lie, and what would make a search slow."""
+"""What the planner may know of the input. Each part is worked out when it is first asked for.
+
+Only exact distances count, so that every machine decides alike.
+"""
 
 import math
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._core.arrays import Floats, Slots, largest_magnitude, row_chunks
+from .._core.arrays import Floats, Slots, as_floats, largest_magnitude, row_chunks
 from .._core.instruction_sets import kernels
+from .._core.resources import require_memory
+from .._input.given import GivenDistances
 from .._input.metrics import Prepared
-from .plan import Hazards
-from .ranks import Classes, equal_rows
-
-_SAMPLE_FOR_ORIGIN = 255
-_SCOUTS = 16  # points whose distances to all others are measured
-_SCOUTS_TO_WARN = 3  # a smaller share of the points cannot slow the whole by much
-_CROWD = 24  # neighbours that a list of candidates cannot tell apart
-# Unit rows this close are one direction. Centring a row for correlation magnifies its rounding by
-# the ratio of its mean to its spread, and this allows for a ratio of a few thousand.
-_PARALLEL = 2.0**-40
+from .._input.points import Points
+from .._input.read import Source
+from . import tuning
 
 
-class Screening(NamedTuple):
+class Classes(NamedTuple):
+    """Rows in order, in classes of equal ones."""
+
+    order: Slots
+    starts: NDArray[np.uint8]  # by place in the order: whether a class begins there
+    distinct: int
+
+    def firsts(self) -> Slots:
+        return self.order[self.starts.view(bool)]
+
+
+class Frame(NamedTuple):
+    """Where the dot-product filter puts its float32 coordinates."""
+
     origin: Floats  # amid the data, and not moved by outliers
     largest: float  # no coordinate is farther from it
+
+
+class Spread(NamedTuple):
+    """What a sample of the points shows."""
+
+    tied: bool = False  # nearest neighbours come in crowds
+    fine: bool = False  # float32 cannot resolve the gaps between neighbours
+    noisy: bool = False  # SciPy's rounding would show in many heights, which are then replayed
+    on_grid: bool = False  # some neighbours are exactly as near as others
+    near: float = math.inf  # points within twice a neighbour's distance, which a k-d tree visits
+
+
+class Profile:
+    """Under canonical ties, `source` has the points in the order of their ranks."""
+
+    def __init__(self, job: kernels.Job, source: Source, method: str, canonical: bool) -> None:
+        self.job, self.method, self.canonical, self.n = job, method, canonical, source.n
+        self.source = source = source.in_safe_range() if isinstance(source, Points) else source
+        self.ranked: Classes | None = None
+        if canonical and isinstance(source, Points):
+            require_memory(source.X.nbytes + 32 * source.n, "Sorting the points")
+            self.ranked = Classes(*kernels.rank_points(job, as_floats(source.sort_keys(), "y")))
+            self.source = source.reordered(self.ranked.order)
+        self.given = isinstance(source, GivenDistances)
+        self.called = isinstance(source, Points) and callable(source.metric)
+        self.features = 0 if self.given or self.called else int(self.prepared.points.shape[1])
+
+    @property
+    def prepared(self) -> Prepared:
+        assert isinstance(self.source, Points)
+        return self.source.prepared
+
+    @cached_property
+    def duplicates(self) -> Classes | None:
+        """The classes of points that are interchangeable, if that is known."""
+        if isinstance(self.source, GivenDistances):
+            return _equal_by_distances(self.job, self.source, self.canonical)
+        if self.ranked is None:
+            # Jensen-Shannon's rounding follows the order of the pair, so no row stands for another.
+            in_order = self.prepared.formula == "jensenshannon"
+            return None if in_order else equal_rows(self.job, self.prepared.points)
+        if self.prepared.formula == "cosine" and self.method != "single":
+            return _parallel_rows(self.job, self.prepared)
+        return self.ranked._replace(order=np.arange(self.n, dtype=np.int32))
+
+    @property
+    def distinct(self) -> int:
+        return self.duplicates.distinct if self.duplicates else self.n
+
+    @cached_property
+    def frame(self) -> Frame:
+        return frame_for(self.prepared)
+
+    @cached_property
+    def spread(self) -> Spread:
+        if not self.duplicates or self.distinct <= 2 * tuning.LISTED:
+            return Spread()
+        return _sample(self.job, self.prepared, self.duplicates.firsts(), self.frame.origin)
+
+
+def equal_rows(job: kernels.Job, X: NDArray[Any], atol: float = 0) -> Classes:
+    """Each class is in input order."""
+    if X.dtype == np.uint64:  # bitsets: float64 holds half a word exactly
+        X = X.view(np.uint32)
+    return Classes(*kernels.equal_rows(job, as_floats(X, "y"), atol))
 
 
 def _means(prepared: Prepared, rows: slice | Slots) -> Floats:
@@ -30,53 +108,81 @@ def _means(prepared: Prepared, rows: slice | Slots) -> Floats:
     return X / np.sqrt((X * X).sum(axis=1, keepdims=True)) if prepared.formula == "cosine" else X
 
 
-def screening_for(prepared: Prepared) -> Screening:
-    sample = _means(prepared, slice(None, None, -(-len(prepared.points) // _SAMPLE_FOR_ORIGIN)))
+def frame_for(prepared: Prepared) -> Frame:
+    step = math.ceil(len(prepared.points) / tuning.SAMPLE_FOR_ORIGIN)
+    sample = _means(prepared, slice(None, None, step))
     largest = 1.0 if prepared.formula == "cosine" else largest_magnitude(prepared.points)
-    return Screening(np.sort(sample, axis=0)[len(sample) // 2], 2 * largest)
+    return Frame(np.sort(sample, axis=0)[len(sample) // 2], 2 * largest)
 
 
-def survey(job: kernels.Job, prepared: Prepared, distinct: Slots, origin: Floats) -> Hazards:
-    """Judge by a few points' exact distances, so that every machine decides alike."""
-    scouts = distinct[len(distinct) // (2 * _SCOUTS) :: -(-len(distinct) // _SCOUTS)]
-    if len(distinct) <= 2 * _CROWD:
-        return Hazards()
-    crowd = min(len(distinct) - 1, max(_CROWD, len(distinct) // 50))
-    nearest, near = np.empty((len(scouts), crowd + 1)), []
+def _sample(job: kernels.Job, prepared: Prepared, unique: Slots, origin: Floats) -> Spread:
+    count, features, listed = len(unique), prepared.points.shape[1], tuning.LISTED
+    sample = unique[count // (2 * tuning.SAMPLED) :: math.ceil(count / tuning.SAMPLED)]
+    kept = max(listed, count // tuning.FAR_SHARE)
+    nearest, near = np.empty((len(sample), kept + 1)), []
     twice = 2 if prepared.formula == "euclidean" else 4  # the others are squares
-    for row, column in zip(nearest, prepared.open(job).rows(distinct, scouts).T, strict=True):
-        distances = np.partition(column, crowd)
-        row[:] = np.sort(distances[: crowd + 1])
-        near.append(int(np.count_nonzero(distances <= twice * row[4])))
+    columns = kernels.between(prepared.open(job), unique, sample).T
+    for row, column in zip(nearest, columns, strict=True):
+        row[:] = np.sort(np.partition(column, kept)[: kept + 1])
+        near.append(int(np.count_nonzero(column <= twice * row[4])))
     keys = nearest**2 if prepared.formula == "euclidean" else nearest
-    norms = ((_means(prepared, scouts) - origin) ** 2).sum(axis=1)
-    noise = kernels.cosine_noise(prepared.points.shape[1]) * (prepared.formula == "cosine")
-    blur = 2.0**-22 * (prepared.points.shape[1] + 32) * norms + 4 * noise
-    crowded = keys[:, _CROWD] - keys[:, 1] <= blur
-    repeated = (np.diff(nearest[:, : _CROWD + 1]) == 0).any(axis=1)
-    signs = crowded, crowded & (keys[:, 1] <= 100 * blur), 1e-9 * nearest[:, -1] < noise, repeated
-    tied, fine, noisy, on_grid = (bool(sign.sum() >= _SCOUTS_TO_WARN) for sign in signs)
-    return Hazards(tied, fine, noisy, on_grid, sorted(near)[2 * len(near) // 3])
+    norms = ((_means(prepared, sample) - origin) ** 2).sum(axis=1)
+    noise = kernels.cosine_noise(features) * (prepared.formula == "cosine")
+    blur = 2.0**-22 * (features + 32) * norms + 4 * noise  # the filter's bound on its error
+    tied = keys[:, listed] - keys[:, 1] <= blur
+
+    def common(sign: NDArray[np.bool_] | np.bool_) -> bool:
+        return bool(sign.sum() >= tuning.SAMPLED_TO_WARN)
+
+    return Spread(
+        tied=common(tied),
+        fine=common(tied & (keys[:, 1] <= tuning.FINE_BLURS * blur)),
+        noisy=common(1e-9 * nearest[:, -1] < noise),  # beyond the promised accuracy
+        on_grid=common((np.diff(nearest[:, : listed + 1]) == 0).any(axis=1)),
+        near=sorted(near)[2 * len(near) // 3],
+    )
 
 
-def parallel_rows(job: kernels.Job, prepared: Prepared) -> Classes:
+def _parallel_rows(job: kernels.Job, prepared: Prepared) -> Classes:
     """The classes of rows whose cosine distances are all tied with 0."""
+    require_memory(prepared.points.nbytes, "Finding the parallel rows")
     directions = np.empty_like(prepared.points)
     for rows in row_chunks(directions):
         directions[rows] = _means(prepared, rows)
     features = directions.shape[1]
     within = math.sqrt(kernels.cosine_noise(features) / features) / 2
     classes = equal_rows(job, directions, within)
-    if classes.count == len(directions):
+    if classes.distinct == len(directions):
         return classes
     # Only a crowd is worth heights rounded to 0. Classes chain, so they may be wider than a step.
     largest = np.diff(np.flatnonzero(classes.starts), append=len(directions)).max()
     later = np.flatnonzero(classes.starts == 0)
     firsts = classes.firsts().take(np.cumsum(classes.starts, dtype=np.intp).take(later) - 1)
     members = classes.order.take(later)
-    if largest > _CROWD and all(
+    if largest > tuning.LISTED and all(
         np.abs(directions.take(members[rows], 0) - directions.take(firsts[rows], 0)).max() <= within
         for rows in row_chunks(directions[: len(later)])
     ):
         return classes
-    return equal_rows(job, directions, _PARALLEL)
+    return equal_rows(job, directions, tuning.PARALLEL)
+
+
+def _equal_by_distances(job: kernels.Job, given: GivenDistances, canonical: bool) -> Classes | None:
+    """The classes of equal points, if they are few and would overflow the lists of neighbours.
+
+    Single linkage would otherwise read every point's whole row, half of it down a column.
+    """
+    source, everyone = given.open(job, canonical), np.arange(given.n)
+    source.checked = False
+    zeros = (kernels.between(source, everyone[:: given.n // 4], everyone) == 0).sum(axis=1)
+    if np.median(zeros) < max(tuning.FEWEST_IN_CLASS, given.n / tuning.MOST_CLASSES):
+        return None
+    classes, firsts = np.full(given.n, -1, np.int32), list[int]()
+    while (rest := np.flatnonzero(classes < 0)).size:
+        if len(firsts) == tuning.MOST_CLASSES:
+            return None
+        classes[rest[kernels.between(source, rest[:1], rest)[0] == 0]] = len(firsts)
+        firsts.append(rest[0])
+    if not kernels.follows_classes(source, classes, kernels.between(source, firsts, firsts)):
+        return None
+    return equal_rows(job, classes[:, None])

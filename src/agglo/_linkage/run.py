@@ -1,123 +1,119 @@
-"""Runs a request on checked input, with a second attempt where the first shows the need."""
+"""Runs a plan."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from .._core.arrays import Floats, Slots, in_true_unit
+from .._core.arrays import Floats, in_true_unit
 from .._core.instruction_sets import kernels
+from .._core.resources import Report, require_memory
 from .._input.given import GivenDistances
+from .._input.metrics import Prepared
 from .._input.points import Points
-from .._input.read import Source
-from .from_points import from_points
-from .plan import GEOMETRIC, Request, by_distances, is_plain_single, require_rows
-from .ranks import equal_rows
-from .ties import referee_for
+from .._input.read import Source, condensed
+from .plan import GEOMETRIC, Plan, make_plan
+from .profile import Frame, Profile, equal_rows
 
-_CROWD = 12
-_MOST_DISTINCT = 2048  # their own matrix takes 32 MB
+_LINEAR_MEMORY = (
+    "From points, these need only linear memory: single with any metric; ward, centroid and "
+    "median; average and weighted with cosine, correlation or sqeuclidean; complete and average "
+    "with euclidean at up to 10 features (all but single without weights). Points with very many "
+    'ties also need ties="canonical" for that.'
+)
 
 
-def cluster(source: Source, request: Request) -> Floats:
+@dataclass(frozen=True)
+class Request:
+    method: str
+    canonical: bool
+    threads: int
+    report: Report | None = None
+    as_found: bool = False  # single linkage: column 0 holds the child that was reached first
+    # Given the points and their frame, somewhere else to run the filter's large searches.
+    executor: Callable[[Prepared, Frame], kernels.Executor] | None = None
+
+
+def cluster(
+    source: Source, request: Request, planner: Callable[[Profile], Plan] = make_plan
+) -> Floats:
     """The linkage matrix."""
-    if isinstance(source, GivenDistances):
-        Z = _cluster_given(source, request)
-        if request.method in GEOMETRIC and Z[0, 2] < 0:  # the least distance merges first
-            source.refuse_negative(request.method)
-        return Z
-    points = source.in_safe_range()
-    return with_equal_rows_at_0(_cluster_points(points, request), points)
+    with kernels.Job(request.threads, request.report) as job:
+        profile = Profile(job, source, request.method, request.canonical)
+        plan: Plan | None = planner(profile)
+        while plan:
+            task = f"{plan.method.capitalize()} linkage of {plan.n:,} points"
+            require_memory(plan.memory, task, _LINEAR_MEMORY * plan.quadratic_memory)
+            try:
+                if isinstance(source, GivenDistances):
+                    return _from_distances(plan, profile, source, request.as_found)
+                return with_equal_rows_at_0(_from_points(plan, profile, request), source)
+            except kernels.PlanFailed:
+                plan = plan.fallback
+                job.restart()
+    raise kernels.InputChanged  # nothing else makes the last plan fail
 
 
 def with_equal_rows_at_0(Z: Floats, source: Source) -> Floats:
-    if isinstance(source, Points) and getattr(source.metric, "name", "") in (
-        "cosine",
-        "correlation",
-    ):
+    if isinstance(source, Points) and source.is_angular:
         kernels.level_duplicates(Z, source.X)
     return Z
 
 
-def _cluster_given(given: GivenDistances, request: Request) -> Floats:
-    # The kernels check each distance as they read it, which saves a pass over them all.
-    with suppress(kernels.DistanceOutOfRange):
-        Z = _attempt(_from_distances, given, request)
-        if request.method in ("single", "complete") or not kernels.may_have_underflowed(Z):
-            return Z
-    given = given.in_safe_range()
+def _from_points(plan: Plan, profile: Profile, request: Request) -> Floats:
+    job, points, ranked = profile.job, profile.source, profile.ranked
+    assert isinstance(points, Points)
+    labels, heads, duplicates, exponent = ranked and ranked.order, None, None, points.exponent
+    if plan.duplicates != "ordinary" and (classes := profile.duplicates):
+        duplicates = kernels.Duplicates(job, classes.order, classes.starts)
+        heads = np.sort(classes.firsts()) if plan.duplicates == "grouped" else None
     try:
-        Z = _attempt(_from_distances, given, request)
+        frame = executor = None
+        if not profile.called:
+            prepared = points.prepared if heads is None else points.prepared.rows(heads)
+            source = prepared.open(job)
+            if plan.index == "filter":
+                frame = profile.frame
+                executor = request.executor and request.executor(prepared, frame)
+        elif plan.method == "single":
+            source = points.open(job)
+        else:  # rows ask for some pairs twice, and a user's function is called once for each
+            given = GivenDistances(condensed(points, job, checked=True), plan.n).in_safe_range()
+            source, exponent = given.open(job), given.exponent
+        Z = kernels.run_plan(
+            plan, source, heads, labels, duplicates, frame, executor, request.as_found
+        )
+    except kernels.DistanceOutOfRange as error:
+        *pair, distance = error.args
+        for rows in heads, labels:
+            pair = pair if rows is None else sorted(rows[pair].tolist())
+        raise points.undefined_distance(pair[0], pair[1], distance) from None
+    return in_true_unit(Z, exponent)
+
+
+def _from_distances(plan: Plan, profile: Profile, given: GivenDistances, as_found: bool) -> Floats:
+    job, given = profile.job, given.in_safe_range() if plan.rescaled else given
+    try:
+        source, duplicates = given.open(job, profile.canonical), None
+        points = order = kernels.rank_by_distances(source) if profile.canonical else None
+        if plan.driver == "prim" and order is not None:
+            points = np.argsort(order).astype(np.int32)  # Prim wants each point's slot
+        if plan.duplicates == "grouped" and (classes := profile.duplicates):
+            firsts = classes.firsts()
+            between = kernels.between(source, firsts, firsts)
+            source = kernels.Given(job, between, len(between), 1, "rows")
+            if order is not None:  # the same classes, of slots
+                numbers = np.cumsum(classes.starts).take(np.argsort(classes.order))
+                classes = equal_rows(job, numbers.take(order)[:, None])
+            points = classes.firsts()
+            duplicates = kernels.Duplicates(job, classes.order, classes.starts)
+        Z = kernels.run_plan(plan, source, points, order, duplicates, as_found=as_found)
     except kernels.DistanceOutOfRange:
-        raise kernels.InputChanged from None
-    if request.method in GEOMETRIC and given.exponent < 0:
-        _require_squares(Z, given.exponent)
+        raise kernels.PlanFailed from None
+    adds = plan.method not in ("single", "complete")
+    if adds and not plan.rescaled and kernels.may_have_underflowed(Z):
+        raise kernels.PlanFailed
+    Z = in_true_unit(Z, given.exponent)
+    if plan.method in GEOMETRIC:
+        given.check_squares(Z[:, 2], plan.method)
     return Z
-
-
-def _cluster_points(points: Points, request: Request) -> Floats:
-    with suppress(kernels.TieMet):
-        return _attempt(from_points, points, request)
-    return _attempt(from_points, points, replace(request, space=by_distances(points, request)))
-
-
-def _require_squares(Z: Floats, exponent: int) -> None:
-    """Scaling the largest distances down must not have cost the smallest their squares."""
-    heights = Z[Z[:, 2] > 0, 2]
-    if len(heights) and heights.min() < 2.0 ** (-511 - exponent):
-        raise ValueError(
-            "This method squares the distances, and the finite values of float64 cannot hold the "
-            f"squares of both {heights.min():.3g} and {heights.max():.3g}. Clip the largest."
-        )
-
-
-def _attempt(
-    run: Callable[[kernels.Job, Any, Request], Floats], source: Source, request: Request
-) -> Floats:
-    with kernels.Job(request.threads, request.report) as job:
-        return in_true_unit(run(job, source, request), source.exponent)
-
-
-def _from_distances(job: kernels.Job, given: GivenDistances, request: Request) -> Floats:
-    space = request.space or by_distances(given, request)
-    if request.method != "single":
-        require_rows(given, space, request.method)
-    source, referee = given.open(job, request.canonical), referee_for(given, request)
-    order = kernels.rank_by_distances(source) if request.canonical else None
-    if request.method != "single":
-        return kernels.rows_linkage(
-            source, request.method, referee, space == "square", order, order
-        )
-    if is_plain_single(given):
-        return kernels.plain_single_linkage(source, referee, order, order)
-    heads, twins = None if order is None else np.argsort(order).astype(np.int32), None
-    if found := _crowds_of_copies(source):
-        classes, between = found
-        copies = equal_rows(job, (classes if order is None else classes.take(order))[:, None])
-        heads, twins = copies.firsts(), copies.twins(job)
-        source = kernels.Given(job, between, len(between), 1, "rows")
-    frontier = kernels.DenseFrontier(source)
-    return kernels.single_linkage(frontier, given.n, referee, heads, twins, order)
-
-
-def _crowds_of_copies(source: kernels.Distances) -> tuple[Slots, Floats] | None:
-    """Each point's class of equal ones, and the distances between the classes, if they are few and
-    overflow the lists of neighbours.
-
-    Every point would otherwise have its whole row read, half of it down a column.
-    """
-    everyone = np.arange(source.n)
-    zeros = (source.rows(everyone[:: source.n // 4], everyone) == 0).sum(axis=1)
-    if np.median(zeros) < max(_CROWD, source.n / _MOST_DISTINCT):
-        return None
-    classes, firsts = np.full(source.n, -1, np.int32), list[int]()
-    while (unclassed := np.flatnonzero(classes < 0)).size:
-        if len(firsts) == _MOST_DISTINCT:
-            return None
-        equal = source.rows(unclassed[:1], unclassed)[0] == 0
-        classes[unclassed[equal]] = len(firsts)
-        firsts.append(unclassed[0])
-    between = source.rows(firsts, firsts)
-    return (classes, between) if kernels.follows_classes(source, classes, between) else None

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._core.instruction_sets import kernels
 from .._core.types import ChildOrder, Orientation, TruncateMode
-from .._tree.read import leaf_labels, no_garbage_collection, read_floats, read_tree, trees
+from .._tree.read import leaf_labels, no_garbage_collection, read_floats, read_tree
 from .drawing import axes_or_current, draw_contractions, draw_labels, draw_links
 from .palette import link_colors
 
@@ -101,7 +102,7 @@ def dendrogram(
 
     counts = Z[:, 3]  # as the user gave them, like SciPy: they may be weights
     flipped = _flipped(tree, counts, count_sort, distance_sort)
-    tips, rows, gaps, legs = trees.outline(tree, flipped, first_row, last_level)
+    tips, rows, gaps, legs = kernels.outline(tree, flipped, first_row, last_level)
     children = np.where(flipped[rows, None], tree.children[rows, ::-1], tree.children[rows])
     drawn_heights = np.zeros(2 * n - 1)
     drawn_heights[n + rows] = heights = tree.heights[rows]
@@ -159,7 +160,10 @@ def _truncation(n: int, p: int, mode: str | None) -> tuple[int, int]:
 
 
 def _flipped(
-    tree: trees.Tree, counts: NDArray[np.float64], count_sort: ChildOrder, distance_sort: ChildOrder
+    tree: kernels.Tree,
+    counts: NDArray[np.float64],
+    count_sort: ChildOrder,
+    distance_sort: ChildOrder,
 ) -> NDArray[np.bool_]:
     """The rows whose second child is drawn first."""
     for order, values, of_leaf in ((count_sort, counts, 1), (distance_sort, tree.heights, 0)):
@@ -179,11 +183,11 @@ def _colors(below: NDArray[np.bool_], gaps: NDArray[np.int32], above_color: str)
 
 
 def _hidden_merges(
-    tree: trees.Tree, tips: NDArray[np.int32]
+    tree: kernels.Tree, tips: NDArray[np.int32]
 ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     """The tip, counted from the left, and the height of each merge that lies inside a tip."""
     place = np.full(2 * tree.n - 1, -1)
     place[tips] = np.arange(len(tips))
-    tops = trees.cluster_tops(tree, place[tree.n :] >= 0)[tree.n :]
+    tops = kernels.cluster_tops(tree, place[tree.n :] >= 0)[tree.n :]
     hidden = tops != np.arange(tree.n, 2 * tree.n - 1)
     return place[tops[hidden]], tree.heights[hidden]

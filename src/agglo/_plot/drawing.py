@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._core.extras import needs_extra
-from .._tree.read import label_text, read_tree, trees
+from .._core.instruction_sets import kernels
+from .._tree.read import label_text, read_tree
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -144,7 +145,7 @@ def plot_cuts(Z: ArrayLike, ax: "Axes | None" = None) -> "Axes":
     ax = axes_or_current(ax, "plot_cuts")
     from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-    heights = np.sort(trees.largest_below(tree, tree.heights))
+    heights = np.sort(kernels.largest_below(tree, tree.heights))
     heights = heights[np.isfinite(heights)]
     end = heights.max(initial=0) * (1 + _HEADROOM) or 1
     thresholds = np.unique(np.concatenate([[0], heights, [end]]))

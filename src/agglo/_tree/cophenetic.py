@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 from .._core.arrays import Floats
 from .._core.instruction_sets import kernels
 from .._core.resources import Progress, reporting, require_memory, thread_count
-from .._input.blocks import BLOCK_ENTRIES, open_blocks
-from .._input.read import read_input
-from .read import read_tree, require_same_leaves, trees
+from .._input.read import BLOCK_ENTRIES, open_unchecked, read_input
+from .read import read_tree, require_same_leaves
 
 _LEAST_ROWS = 16  # a thinner block would spend its time on loading the points
 
@@ -60,8 +59,8 @@ def cophenet(Z: ArrayLike, Y: ArrayLike | None = None, *, workers: int | None = 
         "For the correlation alone, cophenetic_correlation does without it.",
     )
     correlation = None if Y is None else np.float64(cophenetic_correlation(Z, Y, workers=workers))
-    with trees.Job(thread_count(workers, 2 * pairs)) as job:
-        distances = trees.Cophenetic(tree, tree.heights, job).distances()
+    with kernels.Job(thread_count(workers, 2 * pairs)) as job:
+        distances = kernels.Cophenetic(tree, tree.heights, job).distances()
     return distances if Y is None else (correlation, distances)
 
 
@@ -120,19 +119,18 @@ def cophenetic_correlation(
     sums = np.zeros((n - 1, 3))
     with (
         reporting(progress, pairs, "pair") as report,
-        kernels.Job(threads) as distance_job,
-        trees.Job(threads) as job,
+        kernels.Job(threads) as job,
     ):
-        distances = open_blocks(source, distance_job)
-        cophenetic = trees.Cophenetic(tree, heights, job)
+        distances = open_unchecked(source, job)
+        cophenetic = kernels.Cophenetic(tree, heights, job)
         # One point's distances give a centre near enough to the mean for a single pass.
-        sample = distances.rows(leaves[:1], leaves[1:])
+        sample = kernels.between(distances, leaves[:1], leaves[1:])
         scale = _normaliser(np.abs(sample).max())
         centre = float(np.median(sample * scale))
         start = 0
         while start < n - 1:
             stop = min(start + max(BLOCK_ENTRIES // (n - start), _LEAST_ROWS), n - 1)
-            block = distances.rows(leaves[start:stop], leaves[start:])
+            block = kernels.between(distances, leaves[start:stop], leaves[start:])
             sums[start:stop] = cophenetic.moments(block, scale, centre)
             start = stop
             if report is not None:

@@ -6,9 +6,10 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._core.instruction_sets import kernels
 from .._core.resources import require_memory
 from .._core.types import Criterion
-from .read import read_floats, read_tree, require_same_leaves, trees
+from .read import read_floats, read_tree, require_same_leaves
 from .statistics import inconsistency, read_inconsistency
 
 
@@ -61,18 +62,18 @@ def fcluster(
     t = read_threshold(t, criterion, get_args(Criterion))
     if criterion == "inconsistent":
         R = inconsistency(tree, depth) if R is None else read_inconsistency(tree, R)
-        scores = trees.largest_below(tree, R[:, 3])
+        scores = kernels.largest_below(tree, R[:, 3])
     elif criterion in ("distance", "maxclust"):
-        scores = trees.largest_below(tree, tree.heights)
+        scores = kernels.largest_below(tree, tree.heights)
     else:
         # A merge is also joined when one above it is, so any values can be made monotone.
-        scores = trees.least_above(tree, _read_monocrit(tree, monocrit))
+        scores = kernels.least_above(tree, _read_monocrit(tree, monocrit))
     if criterion.startswith("maxclust"):
         if t >= tree.n:
             return np.arange(1, tree.n + 1, dtype=np.int32)
         last_merge = tree.n - int(t) - 1
         t = np.partition(scores, last_merge)[last_merge]
-    return trees.label_depth_first(tree, scores <= t)
+    return kernels.label_depth_first(tree, scores <= t)
 
 
 def read_threshold(t: float, criterion: str, criteria: tuple[str, ...]) -> float:
@@ -89,7 +90,7 @@ def read_threshold(t: float, criterion: str, criteria: tuple[str, ...]) -> float
     return t
 
 
-def _read_monocrit(tree: trees.Tree, monocrit: ArrayLike | None) -> NDArray[np.float64]:
+def _read_monocrit(tree: kernels.Tree, monocrit: ArrayLike | None) -> NDArray[np.float64]:
     if monocrit is None or np.shape(monocrit) != (tree.n - 1,):
         raise ValueError(f"`monocrit` must have a value for each of the {tree.n - 1} rows of Z.")
     values = read_floats(monocrit, "monocrit")
@@ -130,7 +131,7 @@ def cut_tree(
     if height is not None:
         if n_clusters is not None:
             raise ValueError("Give `n_clusters` or `height`, not both.")
-        scores, limits = trees.largest_below(tree, tree.heights), _read_cuts(height, "height")
+        scores, limits = kernels.largest_below(tree, tree.heights), _read_cuts(height, "height")
     else:
         counts = _read_cuts(np.arange(n, 0, -1) if n_clusters is None else n_clusters, "n_clusters")
         if (wrong := counts[(counts < 1) | (counts > n) | (counts != np.floor(counts))]).size:
@@ -143,7 +144,7 @@ def cut_tree(
     )
     labels = np.empty((len(limits), n), np.int64)
     for limit, cut in zip(limits, labels, strict=True):
-        trees.label_by_appearance(tree, scores < limit, cut)
+        kernels.label_by_appearance(tree, scores < limit, cut)
     return labels.T
 
 
@@ -176,7 +177,7 @@ def leaders(Z: ArrayLike, T: ArrayLike) -> tuple[NDArray[np.int32], NDArray[Any]
     if labels.dtype.kind not in "iu" or labels.ndim != 1:
         raise TypeError("`T` must be a one-dimensional array of integer labels.")
     require_same_leaves(tree, len(labels), "T")
-    leaf = trees.uniform_nodes(tree, labels.astype(np.int64))
+    leaf = kernels.uniform_nodes(tree, labels.astype(np.int64))
     mixed = np.flatnonzero(leaf[tree.n :] < 0)
     if mixed.size:
         stops = tree.starts()[tree.n + mixed] + tree.sizes[tree.n + mixed]

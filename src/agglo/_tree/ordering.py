@@ -8,13 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._core.instruction_sets import kernels
 from .._core.resources import Progress, reporting, require_memory, thread_count
-from .._input.blocks import BLOCK_ENTRIES, open_blocks
 from .._input.points import Points
-from .._input.read import Source, read_input
-from .._linkage.ties import RELATIVE_TOLERANCE
-from .read import read_tree, require_same_leaves, trees
+from .._input.read import BLOCK_ENTRIES, Source, open_unchecked, read_input
+from .read import read_tree, require_same_leaves
 
-# Orders are tied if their costs differ by RELATIVE_TOLERANCE, plus this share of the largest
+# Orders are tied if their costs differ by the canonical tolerance, plus this share of the largest
 # distance for each leaf. So a change of unit or origin, which only rounds, decides nothing.
 _NOISE = 64 * float(np.finfo(np.float64).eps)
 _LARGEST_SUMMABLE = 1e290
@@ -70,9 +68,13 @@ def optimal_leaf_ordering(
     return order_leaves(Z, source, workers=workers, progress=progress)
 
 
+def ordering_bytes(n: int) -> int:
+    return 8 * n * (_row_length(n) + 64) + 8 * min(n * n, BLOCK_ENTRIES)
+
+
 def require_ordering_memory(n: int) -> None:
     require_memory(
-        8 * n * (_row_length(n) + 64) + 8 * min(n * n, BLOCK_ENTRIES),
+        ordering_bytes(n),
         f"The optimal order of {n:,} leaves",
         "It grows with the square of their number: order a sample, or keep linkage's own order.",
     )
@@ -90,38 +92,33 @@ def order_leaves(
     require_same_leaves(tree, source.n, "y")
     require_ordering_memory(tree.n)
     threads = thread_count(workers, source.cost + 5 * tree.n**2)
-    least_scale = 0
-    if isinstance(source, Points):
-        # These subtract from 1, so their noise does not shrink with the distances.
-        least_scale = getattr(source.metric, "name", None) in ("cosine", "correlation")
-    with reporting(progress, tree.n, "leaf") as report:
-        table, largest = _distance_table(source, tree.leaves(), threads)
-        with trees.Job(threads, report) as job:
-            ordering = trees.Ordering(tree, table, job)
-            ordering.solve()
-            flipped = ordering.flips(RELATIVE_TOLERANCE, _NOISE * max(largest, least_scale))
+    # These subtract from 1, so their noise does not shrink with the distances.
+    least_scale = isinstance(source, Points) and source.is_angular
+    with reporting(progress, tree.n, "leaf") as report, kernels.Job(threads, report) as job:
+        table, largest = _distance_table(open_unchecked(source, job), tree.leaves())
+        ordering = kernels.Ordering(tree, table, job)
+        ordering.solve()
+        flipped = ordering.flips(kernels.CANONICAL_TOLERANCE, _NOISE * max(largest, least_scale))
     ordered = np.array(Z, dtype=np.float64, order="C")
     ordered[flipped, :2] = ordered[flipped, 1::-1]
     return ordered
 
 
 def _distance_table(
-    source: Source, leaves: NDArray[np.int32], threads: int
+    distances: kernels.Distances, leaves: NDArray[np.int32]
 ) -> tuple[NDArray[np.float64], float]:
     """The distances between leaves, in their order, above the diagonal; and the largest."""
     n = len(leaves)
     table = np.zeros((n, _row_length(n)))
     largest = 0.0
     step = max(1, BLOCK_ENTRIES // n)
-    with kernels.Job(threads) as job:
-        distances = open_blocks(source, job)
-        for start in range(0, n, step):
-            block = distances.rows(leaves[start : start + step], leaves[start:])
-            np.fill_diagonal(block, 0)
-            if not np.isfinite(extreme := max(block.max(), -block.min())):
-                raise ValueError("The distances must contain only finite values.")
-            largest = max(largest, extreme)
-            table[start : start + step, start:n] = block
+    for start in range(0, n, step):
+        block = kernels.between(distances, leaves[start : start + step], leaves[start:])
+        np.fill_diagonal(block, 0)
+        if not np.isfinite(extreme := max(block.max(), -block.min())):
+            raise ValueError("The distances must contain only finite values.")
+        largest = max(largest, extreme)
+        table[start : start + step, start:n] = block
     if largest > _LARGEST_SUMMABLE:
         table *= 2.0**-64
         largest *= 2.0**-64

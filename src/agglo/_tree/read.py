@@ -5,18 +5,13 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._core.arrays import as_array, as_floats
-from .._core.instruction_sets import load
-
-if TYPE_CHECKING:
-    from .. import _trees as trees
-else:
-    trees = load("trees")
+from .._core.instruction_sets import kernels
 
 
 def read_floats(values: ArrayLike, name: str) -> NDArray[np.float64]:
@@ -38,7 +33,7 @@ def no_garbage_collection() -> Iterator[None]:
 
 def read_tree(
     Z: ArrayLike, *, check_sizes: bool = False, signed: bool = False, name: str | None = "Z"
-) -> trees.Tree:
+) -> kernels.Tree:
     """Check Z, and return the form in which the kernels take it.
 
     Scripts that build Z from scikit-learn's ``children_`` often make up the fourth column. So
@@ -54,7 +49,7 @@ def read_tree(
     if signed:
         Z = np.maximum(Z, [-np.inf, -np.inf, 0, -np.inf])
     try:
-        tree = trees.Tree(Z)
+        tree = kernels.Tree(Z)
     except ValueError as fault:
         raise ValueError(f"{subject} {fault}") from None
     if check_sizes and (row := tree.miscounted) >= 0:
@@ -65,7 +60,7 @@ def read_tree(
     return tree
 
 
-def require_same_leaves(tree: trees.Tree, observations: int, name: str) -> None:
+def require_same_leaves(tree: kernels.Tree, observations: int, name: str) -> None:
     if observations != tree.n:
         raise ValueError(
             f"Z has {tree.n} leaves, but `{name}` describes {observations} observations."

@@ -3,16 +3,17 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .read import read_floats, read_tree, trees
+from .._core.instruction_sets import kernels
+from .read import read_floats, read_tree
 
 
-def inconsistency(tree: trees.Tree, depth: int) -> NDArray[np.float64]:
+def inconsistency(tree: kernels.Tree, depth: int) -> NDArray[np.float64]:
     if not depth >= 0 or depth != np.floor(depth):
         raise ValueError(f"The depth must be a nonnegative integer, not {depth!r}.")
-    return trees.inconsistency(tree, int(min(depth, tree.n)))
+    return kernels.inconsistency(tree, int(min(depth, tree.n)))
 
 
-def read_inconsistency(tree: trees.Tree, R: ArrayLike) -> NDArray[np.float64]:
+def read_inconsistency(tree: kernels.Tree, R: ArrayLike) -> NDArray[np.float64]:
     R = read_floats(R, "R")
     if R.shape != (tree.n - 1, 4):
         raise ValueError(
@@ -59,7 +60,7 @@ def maxdists(Z: ArrayLike) -> NDArray[np.float64]:
         Equal to ``Z[:, 2]`` unless the tree has inversions.
     """
     tree = read_tree(Z)
-    return trees.largest_below(tree, tree.heights)
+    return kernels.largest_below(tree, tree.heights)
 
 
 def maxinconsts(Z: ArrayLike, R: ArrayLike) -> NDArray[np.float64]:
@@ -101,4 +102,4 @@ def maxRstat(Z: ArrayLike, R: ArrayLike, i: int) -> NDArray[np.float64]:
         raise TypeError(f"`i` must be an integer, not {i!r}.")
     if not 0 <= i <= 3:
         raise ValueError(f"`i` must be a column of R, from 0 to 3, not {i}.")
-    return trees.largest_below(tree, R[:, int(i)])
+    return kernels.largest_below(tree, R[:, int(i)])

@@ -21,8 +21,8 @@ from .._core.labels import Labels
 from .._core.resources import Progress, reporting, require_memory, thread_count
 from .._input.metrics import Prepared, named_metric
 from .._input.read import read_input
-from .._linkage.plan import Request
-from .._linkage.run import cluster
+from .._linkage.profile import Frame
+from .._linkage.run import Request, cluster
 
 with needs_extra("dask", "Dask", "agglo.distributed"):
     import dask.array
@@ -98,13 +98,13 @@ def linkage(
         # Not the default, since starting Dask workers sets OMP_NUM_THREADS=1 in this process too.
         threads = thread_count(cpu_count(), points.cost)
 
-        def remote(prepared: Prepared, screening: tuple[Floats, float]) -> kernels.Remote:
-            recipe = Recipe(uuid4().hex, method, prepared.formula, screening)
+        def remote(prepared: Prepared, frame: Frame) -> kernels.Remote:
+            recipe = Recipe(uuid4().hex, method, prepared.formula, frame)
             searches = stack.enter_context(closing(Searches(client, recipe, prepared.points)))
             return kernels.Remote(searches, threads * searches.least_pairs)
 
         report = stack.enter_context(reporting(progress, points.n - 1, "merge"))
-        return cluster(points, Request(method, True, threads, report, remote=remote))
+        return cluster(points, Request(method, True, threads, report, executor=remote))
 
 
 def _check_covered(method: str, metric: str) -> None:

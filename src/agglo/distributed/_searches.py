@@ -87,9 +87,9 @@ class Searches:
         parts = np.array_split(slots, min(self._plan(len(slots) * live), len(slots)))
         return self._spread(changes, [_piece("relist", part) for part in parts])
 
-    def relax(self, changes: Links, sites: Slots, outside: int) -> _Answers:
-        parts = min(self._plan(len(sites) * outside), outside)
-        return self._spread(changes, [_piece("relax", sites, k, parts) for k in range(parts)])
+    def relax(self, changes: Links, points: Slots, outside: int) -> _Answers:
+        parts = min(self._plan(len(points) * outside), outside)
+        return self._spread(changes, [_piece("relax", points, k, parts) for k in range(parts)])
 
     def _plan(self, pairs: float) -> int:
         """Announce a search, and count its pieces: as many for each worker that it can occupy."""

@@ -17,7 +17,7 @@ from .._core.arrays import Floats
 from .._core.instruction_sets import kernels
 from .._core.resources import in_bytes, require_memory
 from .._input.metrics import Prepared
-from .._linkage.ties import cosine_error
+from .._linkage.profile import Frame
 
 Links = NDArray[np.void]
 
@@ -28,12 +28,11 @@ class Recipe(NamedTuple):
     run: str  # unique to one call of `linkage`
     method: str
     formula: str
-    screening: tuple[Floats, float]
+    frame: Frame
 
     def kernel(self, points: Floats, threads: int) -> Any:
-        prepared, (origin, largest) = Prepared(points, self.formula), self.screening
-        source, error = prepared.open(kernels.Job(threads)), cosine_error(prepared)
-        return kernels.Replica(source, self.method, aligned(origin), largest, error)
+        source = Prepared(points, self.formula).open(kernels.Job(threads))
+        return kernels.WorkerState(source, self.method, Frame(*map(aligned, self.frame)))
 
 
 class WorkerState:
@@ -70,7 +69,7 @@ class WorkerState:
             if self.kernel is None:
                 self.kernel = self.recipe.kernel(self.points, threads)
             for links in changes[self.rounds - since :]:
-                self.kernel.replay(aligned(links))
+                self.kernel.catch_up(aligned(links))
                 self.rounds += 1
             return getattr(self.kernel, name)(*map(aligned, arguments))
 

@@ -1,0 +1,97 @@
+# Every number in the kernels that was chosen by measurement, with its reason. Those of the planner
+# are in agglo/_linkage/tuning.py. Costs are rough nanoseconds.
+#
+# A number that is marked BITS can change Z, and needs an entry in the changelog if it moves.
+
+cdef enum:  # the job
+    CHUNK_BYTES = 32768  # small requests share one allocation, which matters at n < 100
+    HUGE_PAGES_FROM = 1 << 22  # NumPy asks for them, but takes longer to make a small array
+    FILLED_AT_ONCE = 1 << 17  # touching a gigabyte of new memory would keep Ctrl-C waiting
+    COST_PER_CLOCK_READ = 100000  # so that reading it costs under 0.1%
+    MICROSECONDS_PER_POLL = 40000  # taking the GIL can cost 5 ms beside a busy Python thread
+    COST_TO_SHARE = 1500  # handing work to a running thread takes a few hundred nanoseconds
+    SPINS = 200  # a few microseconds; then a waiting thread gives its core to whoever wants it
+    YIELDS = 400  # about as long as waking takes, several times over; then it parks
+    SPINS_TO_TAKE_BACK = 50  # a helper that is awake has begun by then
+
+cdef enum:  # sorting
+    INSERTION_SORT_UP_TO = 12  # where its mispredictions cost less than a partition
+    SORTED_BY_ONE_THREAD = 1 << 16  # about a millisecond of work
+
+cdef enum:  # distances
+    BLOCK = 256  # columns in one request; 2 KB a row, so that a batch stays in L1. BITS: members
+    BATCH = 8  # rows in one request: two tiles
+    STRIP = 64  # rows that share a block of packed columns while it is in the cache
+    PACKED_BYTES = 1 << 17  # of columns at a time: they stay in L2 beside the strip's rows
+    STREAMED = 512  # given distances in a run: about as many cache lines as can be on their way
+    CACHED_BYTES = 6 << 20  # less is near enough that asking ahead only costs time
+
+cdef enum:  # ranking given distances
+    FAR_POINTS = 1000  # the distances of fewer are in the cache
+    EAGER_ROWS = 400  # until a column has seen this many, testing for a new least one does not pay
+    RUNS = 10  # each costs a scan of the row; ten tell apart nearly all rows of integer data
+    ROWS_TOGETHER = 64  # neighbouring rows share the cache lines of a condensed array's columns
+    # Whole sorted rows are held for this share of the points, an eighth of the condensed size,
+    # within these numbers of entries. BITS: where ties form a ladder, the order depends on them.
+    HELD_SHARE = 16
+    FEWEST_HELD = 1 << 14
+    MOST_HELD = 1 << 23
+
+cdef enum:  # replaying SciPy's arithmetic. BITS: these count towards the plan's budget
+    FEWEST_FOR_ROWS = 12  # points in each cluster, to repay laying out the columns
+    REPEATS_FOR_ROWS = 8  # with more pairs than this to each distinct one, the cache does better
+    ORDINARY_TIES = 32  # candidates tied in one search; more are charged for
+    FEWEST_CACHED = 1 << 15  # pairs, half a megabyte; the heap asks for several a point
+
+cdef enum:  # distance rows
+    COLUMNS_TO_SHARE = 3000  # narrower rows are done before a second thread could answer
+    COST_TO_SPLIT_ROW = 6000  # the same, for a row that is computed
+    # The hardware prefetcher runs past a thread's blocks and takes lines from the next thread, so
+    # runs of blocks are long; but the cost of a row is uneven, so there are several.
+    RUNS_PER_THREAD = 3
+    COLD_AFTER = 8  # merges, whose rows push another out of L2
+    UNSHRUNK_DOUBLES = 1 << 16  # points that fit in L2 gain nothing as floats
+    FEWEST_SPARE_ROWS = 16  # for single points: those on the chain, which is seldom longer
+    POINTS_PER_SPARE_ROW = 200  # and more, for 1% of the condensed size
+    FEWEST_DEAD = 64  # narrowing the rows by less than this is not worth a pass over them
+    DEAD_SHARE = 5  # rows are narrowed once 1 / DEAD_SHARE of the columns are dead
+    DEAD_SHARE_IF_CROWDED = 25  # or sooner, to stay within half the condensed size,
+    CROWDED_PERCENT = 90  # once they fill this much of that
+    UNCROWDED_DOUBLES = 1 << 23  # 64 MB, which is not worth saving
+
+cdef enum:  # lists of neighbours
+    LISTED_NEIGHBOURS = 16  # for Prim: more cost insertions, fewer leave more points to relax
+    BAND = 32  # points that bound one another's lists; more than LISTED_NEIGHBOURS
+    POINTS_PER_MATCH = 512  # two such blocks and their lists stay in L2
+    RENEWAL_BATCHES = 256  # Prim renews lists in batches of this share, which fill the threads
+
+cdef enum:  # the k-d tree
+    BUILT_BY_ONE_THREAD = 4096  # points whose coordinates stay in L2
+    AXIS_SAMPLE = 12  # points that show the widest axis nearly as well as all do
+    SEARCHES_PER_ITEM = 128  # about 30 microseconds of a thread's work
+    SHARE_TO_ORDER = 16  # from this share of the tree, searches in its order share cache lines
+    KD_NEIGHBOURS = 10  # clusters run together at about 4.5 neighbours a point, or fewer
+    SEARCHES_PER_RENEWAL = 5  # a renewal is cold and partly serial, so it costs this many others
+    PULL_OVERHEAD = 32  # a pull's own pass costs as much as searches from this share of the points
+    AHEAD_PERCENT = 80  # over the features: how far past the height to search, for twice the volume
+    SQUARES_AHEAD_PERCENT = 180  # the same under sqeuclidean
+    PAIRS_TO_SPLIT = 4096  # fewer members are measured faster than their parts are looked up. BITS
+    DEEPEST_SPLIT = 10  # older parts have left the cache. BITS
+
+cdef enum:  # the dot-product filter
+    QUERY_BYTES = 3 << 17  # of queries at a time, which stay in L2
+    MOST_QUERIES = 256  # at a time: more gain nothing, and their lists would leave L2
+    TARGETS_PER_MATCH = 2048  # packing the queries again costs 1 / this
+    FEWEST_BLOCKS = 24  # a block meets itself twice over, which wastes 1 / this
+    LISTED_CANDIDATES = 24  # enough to outlast most of the merges around a cluster
+    LISTED_ABOVE = 16  # the same under the heap, which only asks about later slots
+    LONG_LIST = 96  # for crowds of tied neighbours
+    MOST_ENTRIES = 1 << 24  # of all such lists together: 200 MB
+    NEARLY_SPENT = 2  # a list this short is renewed whenever there is room in a batch
+    CONSULTS_PER_ITEM = 16  # about 10 microseconds of a thread's work
+
+cdef enum:  # drivers and trees
+    WAKINGS_PER_MERGE = 4  # in rounds: more than ordinary data needs, so that nobody sleeps there
+    TILES_PER_ITEM = 4  # of leaf ordering, which then fill whole cache lines
+    ORDERING_LOOKAHEAD = 16  # each step down a column is a cache miss, which hardware won't hide
+    COST_TO_MOVE_PANEL = 20000  # to another core's cache

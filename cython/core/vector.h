@@ -1,0 +1,231 @@
+/* Vector types and atomics: all that Cython cannot say by itself. vector.pxd documents each name. */
+#ifndef AGGLO_VECTOR_H
+#define AGGLO_VECTOR_H
+#include <float.h>
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ || FLT_EVAL_METHOD == 2 || \
+    (defined(__GCC_IEC_559) && !__GCC_IEC_559)
+#error "agglo needs IEEE 754 doubles: take the options that relax floating point out of CFLAGS."
+#endif
+
+#ifdef AGGLO_CHECKED
+#define CHECKED 1
+#else
+#define CHECKED 0
+#endif
+
+#if defined(__GNUC__) && defined(__x86_64__)
+#include <immintrin.h>
+#if defined(__AVX512F__)
+#define LANES 8
+#define X86(name) _mm512_##name
+#define WIDEN(v) _mm512_cvtps_pd(v)
+#define lanes_upto(a, b) _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ)
+#define flanes_upto(a, b) _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ)
+#define where_less(a, b, yes, no) _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, _CMP_LT_OQ), no, yes)
+#else
+#if defined(__AVX2__)
+#define LANES 4
+#define X86(name) _mm256_##name
+#define WIDEN(v) _mm256_cvtps_pd(v)
+#else
+#define LANES 2
+#define X86(name) _mm_##name
+#endif
+#define lanes_upto(a, b) X86(movemask_pd)((vec)((a) <= (b)))
+#define flanes_upto(a, b) X86(movemask_ps)((fvec)((a) <= (b)))
+#endif
+#define vsqrt X86(sqrt_pd)
+#define vmin X86(min_pd)
+#define vmax X86(max_pd)
+#define fvmax X86(max_ps)
+#ifdef __FMA__
+#define multiply_add X86(fmadd_ps)
+#define fused_difference(a, b) X86(fnmadd_pd)(b, X86(set1_pd)(1), a)
+#endif
+#define spin() _mm_pause()
+#define agglo_level() \
+    (!(HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2") && HAS("popcnt")) ? 0 \
+     : HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl") ? 2 : 1)
+#define HAS __builtin_cpu_supports
+
+#elif defined(__GNUC__) && defined(__aarch64__)
+#include <arm_neon.h>
+#define LANES 2
+#define lanes_upto(a, b) ((int)vaddvq_u64(vcleq_f64(a, b) & (uint64x2_t){1, 2}))
+#define flanes_upto(a, b) ((int)vaddvq_u32(vcleq_f32(a, b) & (uint32x4_t){1, 2, 4, 8}))
+#define vsqrt vsqrtq_f64
+#define fvmax vmaxq_f32
+#define multiply_add(a, b, c) vfmaq_f32(c, a, b)
+#define spin() __asm__ volatile("yield")
+#define agglo_level() 0
+
+#else
+#define LANES 1
+#define lanes_upto(a, b) ((a) <= (b))
+#define flanes_upto(a, b) ((a) <= (b))
+#define where_less(a, b, yes, no) ((a) < (b) ? (yes) : (no))
+#define vsqrt sqrt
+#define fvmax fmaxf
+#define spin() ((void)0)
+#define agglo_level() 0
+#endif
+
+#define TAG_MASK ((int64_t)0x3FFFFFFF)
+#if LANES > 1
+#define FLANES (2 * LANES)
+typedef double vec __attribute__((vector_size(8 * LANES)));
+typedef float fvec __attribute__((vector_size(8 * LANES)));
+typedef int64_t vec_bits __attribute__((vector_size(8 * LANES)));
+static inline vec tagged(vec a, int64_t tag) { return (vec)(((vec_bits)a & ~TAG_MASK) | tag); }
+static inline vec vabs(vec a) { return (vec)((vec_bits)a & INT64_MAX); }
+#else
+#define FLANES 1
+typedef double vec;
+typedef float fvec;
+#define vabs fabs
+static inline vec tagged(vec a, int64_t tag) {
+    union { double value; int64_t bits; } both = {a};
+    both.bits = (both.bits & ~TAG_MASK) | tag;
+    return both.value;
+}
+#endif
+
+#ifndef where_less
+static inline vec where_less(vec a, vec b, vec yes, vec no) {
+    vec_bits less = (vec_bits)(a < b);
+    return (vec)((less & (vec_bits)yes) | (~less & (vec_bits)no));
+}
+#endif
+#if LANES > 1
+static inline vec where_unequal(vec a, vec b, vec yes) { return (vec)((a != b) & (vec_bits)yes); }
+#else
+#define where_unequal(a, b, yes) ((a) != (b) ? (yes) : 0.0)
+#endif
+#ifndef vmin
+static inline vec vmin(vec a, vec b) { return where_less(a, b, a, b); }
+static inline vec vmax(vec a, vec b) { return where_less(b, a, a, b); }
+#endif
+#ifndef fused_difference
+#define fused_difference(a, b) ((a) - (b))
+#endif
+#ifndef WIDEN
+#define WIDEN(v) {v[0], v[1]}
+#endif
+#ifndef multiply_add
+#define multiply_add(a, b, c) ((a) * (b) + (c))
+#endif
+
+#if LANES == 8
+#define keep_lanes(bits, v) _mm512_mask_blend_pd(bits, _mm512_set1_pd(INFINITY), v)
+#elif LANES == 1
+#define keep_lanes(bits, v) ((bits) & 1 ? (v) : INFINITY)
+#else
+static inline vec keep_lanes(unsigned bits, vec v) {
+    const vec_bits each = {1, 2,
+#if LANES == 4
+                           4, 8
+#endif
+    };
+    vec_bits kept = (each & bits) == each;
+    return (vec)((kept & (vec_bits)v) | (~kept & (vec_bits)(INFINITY - (vec){0})));
+}
+#endif
+
+#if LANES == 8
+#define ZIP(a, b, k) {a[k], b[k], a[k + 1], b[k + 1], a[k + 2], b[k + 2], a[k + 3], b[k + 3]}
+#elif LANES == 4
+#define ZIP(a, b, k) {a[k], b[k], a[k + 1], b[k + 1]}
+#elif LANES == 2
+#define ZIP(a, b, k) {a[k], b[k]}
+#else
+#define ZIP(a, b, k) a
+#endif
+static inline vec zip_low(vec a, vec b) { vec zipped = ZIP(a, b, 0); return zipped; }
+static inline vec zip_high(vec a, vec b) { vec zipped = ZIP(a, b, LANES / 2); return zipped; }
+
+/* Folds a vector in halves, in registers. */
+#if LANES == 1
+#define least_lane(v) (v)
+#define lane_sum(v) (v)
+#else
+#define FOLD(type, lanes, v, combine) \
+    _Pragma("GCC unroll 4") for (int k = lanes / 2; k; k /= 2) { \
+        type swapped; \
+        _Pragma("GCC unroll 16") for (int j = 0; j < lanes; j++) swapped[j] = v[j ^ k]; \
+        v = combine; \
+    } \
+    return v[0]
+static inline double least_lane(vec v) { FOLD(vec, LANES, v, vmin(v, swapped)); }
+static inline float lane_sum(fvec v) { FOLD(fvec, FLANES, v, v + swapped); }
+#endif
+
+static inline vec splat(double x) { return x - (vec){0}; }
+static inline double first_lane(vec v) { double x; memcpy(&x, &v, sizeof x); return x; }
+static inline fvec fsplat(float x) { return x - (fvec){0}; }
+static inline vec load(const double *p) { vec v; memcpy(&v, p, sizeof v); return v; }
+static inline fvec fload(const float *p) { fvec v; memcpy(&v, p, sizeof v); return v; }
+#if LANES > 1
+typedef float half_fvec __attribute__((vector_size(4 * LANES)));
+static inline vec load_floats(const float *p) {
+    half_fvec v;
+    memcpy(&v, p, sizeof v);
+    vec wide = WIDEN(v);
+    return wide;
+}
+#else
+#define load_floats(p) ((double)*(p))
+#endif
+static inline void store(double *p, vec v) { memcpy(p, &v, sizeof v); }
+static inline void fstore(float *p, fvec v) { memcpy(p, &v, sizeof v); }
+
+#if LANES > 1
+typedef int32_t eight_slots __attribute__((vector_size(32)));
+static inline void shift_slots(int32_t *slots, int32_t place, int32_t slot) {
+    const eight_slots lane = {0, 1, 2, 3, 4, 5, 6, 7};
+    eight_slots own, before;
+    memcpy(&own, slots, sizeof own);
+    memcpy(&before, slots - 1, sizeof before);
+    own = (own & (lane < place)) | (slot & (lane == place)) | (before & (lane > place));
+    memcpy(slots, &own, sizeof own);
+}
+#else
+static inline void shift_slots(int32_t *slots, int32_t place, int32_t slot) {
+    for (int k = 7; k >= 0 && k >= place; k--) slots[k] = k == place ? slot : slots[k - 1];
+}
+#endif
+
+#ifdef __GNUC__
+static inline void prefetch(const void *p) { __builtin_prefetch(p, 0, 2); }
+#define popcount __builtin_popcountll
+#define lowest_bit __builtin_ctzll
+#define atomic_get(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
+#define atomic_swap(p, x) __atomic_exchange_n(p, x, __ATOMIC_ACQ_REL)
+#define atomic_add(p, x) __atomic_fetch_add(p, x, __ATOMIC_ACQ_REL)
+#define atomic_swap_if __sync_bool_compare_and_swap
+#else
+#include <intrin.h>
+static inline void prefetch(const void *p) {}
+#define popcount __popcnt64
+static inline int lowest_bit(uint64_t bits) {
+    unsigned long k;
+    _BitScanForward64(&k, bits);
+    return (int)k;
+}
+#define atomic_get(p) _InterlockedOr64(p, 0)
+#define atomic_swap(p, x) _InterlockedExchange64(p, x)
+#define atomic_add(p, x) _InterlockedExchangeAdd64(p, x)
+#define atomic_swap_if(p, old, x) (_InterlockedCompareExchange64(p, x, old) == (old))
+#endif
+
+#ifdef _WIN32
+__declspec(dllimport) void __stdcall Sleep(unsigned long);
+#define yield_core() Sleep(0)
+#else
+#include <sched.h>
+#define yield_core() sched_yield()
+#endif
+#endif

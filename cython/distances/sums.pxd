@@ -1,0 +1,195 @@
+# Sums over the features of a tile of pairs. Vectors run across pairs, never along one pair's sum,
+# so each pair is summed in SciPy's order whatever the vector width.
+
+from libc.math cimport log, pow
+
+from core.vector cimport *
+
+cdef enum Term:  # what one feature adds to a sum
+    SQUARE
+    SQUARE_WEIGHT_FIRST
+    SQUARE_OVER_WEIGHT
+    DIFFERENCE
+    GAP
+    LARGEST_GAP
+    POWER
+    PRODUCT
+    MAGNITUDE
+    MAGNITUDES
+    RELATIVE_GAP
+    UNEQUAL
+    ONLY_U
+    ONLY_V
+
+cdef enum:
+    PANEL = 2 * LANES  # points side by side in a panel
+    TILE_ROWS = 4  # with two vectors a row, 8 sums: enough to hide latency, and AVX2 holds them
+    TILE = 2 * TILE_ROWS
+
+cdef struct Tile:  # a few points u against the points v of one panel, or against one point
+    const double* u[TILE_ROWS]
+    const double* v
+    const double* w
+    idx features
+    idx columns  # of the panel that hold a point
+    double p
+    bint narrow  # whether the panel holds floats
+
+cdef enum Shape:
+    ROWS_BY_PANEL
+    ROW_BY_PANEL
+    ONE_PAIR
+
+
+cdef inline int sums_in(Shape shape) noexcept nogil:
+    return TILE if shape == ROWS_BY_PANEL else 2 if shape == ROW_BY_PANEL else 1
+
+
+cdef inline int lanes_in(const Tile* tile, Shape shape, int k) noexcept nogil:
+    """How many lanes of sum k are worth a call of pow() or log()."""
+    return 1 if shape == ONE_PAIR else min(<idx>LANES, tile.columns - k % 2 * LANES)
+
+
+cdef inline vec add_term(Term term, vec total, vec u, vec v, vec w, double p,
+                         int used, bint odd) noexcept nogil:
+    # AMD's cores have two adders and two multipliers; this shares the work evenly among them.
+    cdef bint fused = term in (GAP, LARGEST_GAP) or odd and term in (SQUARE, SQUARE_WEIGHT_FIRST)
+    cdef vec zero = splat(0), one = splat(1), gap = fused_difference(u, v) if fused else u - v
+    if term == SQUARE:
+        return total + w * (gap * gap)
+    if term == SQUARE_WEIGHT_FIRST:
+        return total + (w * gap) * gap
+    if term == SQUARE_OVER_WEIGHT:
+        return total + (gap * gap) / w
+    if term == DIFFERENCE:
+        return total + w * gap
+    if term == GAP:
+        return total + w * vabs(gap)
+    if term == LARGEST_GAP:
+        return vmax(vabs(gap), total)
+    if term == POWER:
+        return total + w * powers(vabs(gap), p, used)
+    if term == PRODUCT:
+        return total + w * (u * v)
+    if term == MAGNITUDE:
+        return total + w * vabs(u + v)
+    if term == MAGNITUDES:
+        return total + w * (vabs(u) + vabs(v))
+    if term == RELATIVE_GAP:
+        return total + w * vabs(gap) / where_less(zero, vabs(u) + vabs(v), vabs(u) + vabs(v), one)
+    if term == UNEQUAL:
+        return total + where_unequal(u, v, w)
+    if term == ONLY_U:
+        return total + w * (u * (one - v))
+    return total + w * (v * (one - u))
+
+
+cdef inline vec powers(vec bases, double exponent, int used) noexcept nogil:
+    cdef double lanes[LANES]
+    cdef int k
+    store(lanes, bases)
+    for k in range(used):
+        lanes[k] = pow(lanes[k], exponent)
+    return load(lanes)
+
+
+cdef inline vec entropies(vec shares, vec means, int used) noexcept nogil:
+    cdef double lanes[LANES]
+    cdef int k
+    store(lanes, where_less(splat(0), shares, shares / means, splat(1)))
+    for k in range(used):
+        lanes[k] = log(lanes[k])
+    return shares * load(lanes)
+
+
+cdef inline vec column_feature(const Tile* tile, Shape shape, idx f, int k) noexcept nogil:
+    if shape == ONE_PAIR:
+        return splat(tile.v[f])
+    f = f * PANEL + k % 2 * LANES
+    return load_floats(<float*>tile.v + f) if tile.narrow else load(tile.v + f)
+
+
+cdef inline void add_terms(Term term, bint weighted, const Tile* tile, Shape shape,
+                           idx f, idx stop, idx step, vec* totals) noexcept nogil:
+    cdef vec sums[TILE]
+    cdef int k
+    for k in range(sums_in(shape)):
+        sums[k] = totals[k]
+    while f < stop:
+        for k in range(sums_in(shape)):
+            sums[k] = add_term(term, sums[k], splat(tile.u[k // 2][f]),
+                               column_feature(tile, shape, f, k),
+                               splat(tile.w[f] if weighted else 1), tile.p,
+                               lanes_in(tile, shape, k), k % 2)
+        f += step
+    for k in range(sums_in(shape)):
+        totals[k] = sums[k]
+
+
+cdef inline void zero_sums(vec* totals, Shape shape) noexcept nogil:
+    cdef int k
+    for k in range(sums_in(shape)):
+        totals[k] = splat(0)
+
+
+cdef inline void take_roots(vec* totals, Shape shape) noexcept nogil:
+    cdef int k
+    for k in range(sums_in(shape)):
+        totals[k] = vsqrt(totals[k])
+
+
+cdef inline void plain_sum(Term term, const Tile* tile, Shape shape, vec* totals) noexcept nogil:
+    """Left to right."""
+    zero_sums(totals, shape)
+    if tile.w:
+        add_terms(term, True, tile, shape, 0, tile.features, 1, totals)
+    else:
+        add_terms(term, False, tile, shape, 0, tile.features, 1, totals)
+
+
+cdef inline void paired_sum(Term term, bint weighted, const Tile* tile, Shape shape,
+                            vec* totals) noexcept nogil:
+    """Even features, plus odd ones, plus the one left over: as SciPy's compiler arranged it."""
+    cdef vec odd[TILE]
+    cdef idx paired = tile.features & -2
+    cdef int k
+    zero_sums(totals, shape)
+    zero_sums(odd, shape)
+    add_terms(term, weighted, tile, shape, 0, paired, 2, totals)
+    add_terms(term, weighted, tile, shape, 1, paired, 2, odd)
+    for k in range(sums_in(shape)):
+        totals[k] = totals[k] + odd[k]
+    add_terms(term, weighted, tile, shape, paired, tile.features, 1, totals)
+
+
+cdef inline void quadratic_form(Tile tile, Shape shape, vec* totals) noexcept nogil:
+    """The paired sum over f of (u - v)[f] * (row f of w) . (u - v)."""
+    cdef vec inner[TILE]
+    cdef vec odd[TILE]
+    cdef vec* sums
+    cdef idx f
+    cdef int k
+    zero_sums(totals, shape)
+    zero_sums(odd, shape)
+    for f in range(tile.features):
+        paired_sum(DIFFERENCE, True, &tile, shape, inner)
+        tile.w += tile.features
+        sums = &odd[0] if f % 2 else totals
+        for k in range(sums_in(shape)):
+            sums[k] = sums[k] + inner[k] * (splat(tile.u[k // 2][f])
+                                            - column_feature(&tile, shape, f, k))
+            if f + 1 == tile.features & -2:
+                totals[k] = totals[k] + odd[k]
+
+
+cdef inline vec jensen_shannon(const Tile* tile, Shape shape, int k, vec i, vec j) noexcept nogil:
+    """Between points i and j. Each feature adds the earlier point's term first, as in SciPy."""
+    cdef vec u, v, mean, total = splat(0)
+    cdef int used = lanes_in(tile, shape, k)
+    cdef idx f
+    for f in range(tile.features):
+        u, v = splat(tile.u[k // 2][f]), column_feature(tile, shape, f, k)
+        mean = (u + v) * splat(0.5)
+        total = (total + entropies(where_less(i, j, u, v), mean, used)
+                 + entropies(where_less(i, j, v, u), mean, used))
+    return vsqrt(vmax(splat(0), total) * splat(0.5))

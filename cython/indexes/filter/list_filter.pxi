@@ -1,0 +1,114 @@
+# Fills candidate lists from the float32 filter, on all threads.
+
+from core.threads cimport Task, Work
+from core.tuning cimport FEWEST_BLOCKS, MOST_QUERIES, TARGETS_PER_MATCH
+
+
+@cython.final
+cdef class ListFilter(Filter):
+    cdef Lists lists  # by slot
+    cdef Lists found  # by thread and packed query, until they are merged into `lists`
+    cdef float* limits  # by slot, during a symmetric pass
+    cdef int64_t lock
+    cdef Executor executor
+
+    cdef int make_lists(self, idx length) except -1:
+        self.lists = Lists(self.job, self.centroids.forest.n, length)
+        self.found = Lists(self.job, self.job.workers * MOST_QUERIES, length)
+        self.limits = <float*>self.job.take(self.centroids.forest.n, sizeof(float))
+        return 0
+
+    cdef void hit(self, idx query, idx target, double bound, int thread) noexcept nogil:
+        cdef Scratch* scratch = &self.scratch[thread]
+        cdef idx owner = thread * MOST_QUERIES + query, slot = scratch.queries[query]
+        if slot == target:
+            return
+        if bound < self.found.bounds[owner]:
+            self.found.insert(owner, target, bound)
+            scratch.limits[query] = self.limit_for(self.found.bounds[owner])
+        if scratch.target_limits and bound < self.lists.bounds[target]:
+            self.lists.insert(target, slot, bound)
+            self.limits[target] = self.limit_for(self.lists.bounds[target])
+
+    cdef inline void take_lock(self, bint shared) noexcept nogil:
+        while shared and not atomic_swap_if(&self.lock, False, True):
+            yield_core()
+
+    cdef void compare(self, Slots queries, Slots targets, const float* target_limits, bint shared,
+                      int thread) noexcept nogil:
+        """Add the targets to the queries' lists, which may be `shared` with other threads; and
+        with `target_limits`, the queries to the targets' lists."""
+        cdef idx k, j, query, owner = thread * MOST_QUERIES, length = self.lists.length
+        cdef Slots some
+        while queries.count:
+            some = slice_of(queries, 0, self.most_queries)
+            self.pack(some, target_limits, thread)
+            self.take_lock(shared)
+            for k in range(some.count):
+                self.found.clear(owner + k, self.lists.bounds[some.ids[k]])
+                self.scratch[thread].limits[k] = self.limit_for(self.found.bounds[owner + k])
+            atomic_swap(&self.lock, False)
+            self.sweep(targets, thread)
+            self.take_lock(shared)
+            for k in range(some.count):
+                query = some.ids[k]
+                for j in range((owner + k) * length, (owner + k + 1) * length):
+                    if self.found.slots[j] != NOBODY:
+                        self.lists.insert(query, self.found.slots[j], self.found.keys[j])
+                self.limits[query] = self.limit_for(self.lists.bounds[query])
+            atomic_swap(&self.lock, False)
+            queries = slice_of(queries, some.count, queries.count)
+
+    cdef int relist(self, Slots queries, Slots targets) except -1 nogil:
+        """List the nearest of these targets for each query. `queries` may be `targets` itself."""
+        cdef idx k
+        cdef bint symmetric = queries.ids == targets.ids and queries.count == targets.count
+        for k in range(queries.count):
+            self.lists.clear(queries.ids[k], INFINITY)
+        if self.executor.takes(queries.count, targets.count):
+            return self.executor.relist(self.centroids.forest, self.lists, queries, symmetric)
+        if not symmetric:
+            return self.compare_with(queries, targets, False)
+        return round_robin(self.job, Game(<Play>ListFilter.play, <void*>self, &queries),
+                           queries.count, max(<idx>MOST_QUERIES, min(
+                               queries.count // FEWEST_BLOCKS, <idx>TARGETS_PER_MATCH)),
+                           self.cost_a_pair())
+
+    cdef inline double cost_a_pair(self) noexcept nogil:
+        return (self.padded + 16.0) / (8 * FLANES)
+
+    cdef int compare_with(self, Slots queries, Slots targets, bint both_ways) except -1 nogil:
+        """Few queries are not split, since a narrow tile is slow: the targets are. So they are if
+        the search goes `both_ways`, to give each target's list one writer."""
+        cdef idx batches = 1 if both_ways else ceil_div(queries.count, self.most_queries)
+        cdef idx cost = <idx>(max(queries.count, <idx>FLANES) * targets.count * self.cost_a_pair())
+        cdef Search search = Search(
+            queries, targets, round_up(ceil_div(queries.count, max(batches, 1)), WIDE * FLANES),
+            self.job.threads_for(cost // 8) if batches < 4 * self.job.workers else 1, NULL)
+        if both_ways:
+            search.target_limits = self.limits
+        return self.job.each(Task(<Work>ListFilter.compare_shard, <void*>self, &search),
+                             batches * search.shards, cost // max(batches * search.shards, 1))
+
+    cdef void compare_shard(self, const Search* search, idx item, int thread) noexcept nogil:
+        cdef idx first = item // search.shards * search.batch
+        self.compare(slice_of(search.queries, first, first + search.batch),
+                     shard_of(search, item % search.shards), search.target_limits,
+                     search.shards > 1, thread)
+
+    cdef void play(self, const Slots* slots, Span a, Span b, int thread) noexcept nogil:
+        self.compare(slice_of(slots[0], a.start, a.stop), slice_of(slots[0], b.start, b.stop),
+                     <float*>NULL if a.start == b.start else self.limits, False, thread)
+
+
+cdef ListFilter new_list_filter(Centroids centroids, frame, Executor executor):
+    cdef ListFilter filter = ListFilter.__new__(ListFilter)
+    filter.attach(centroids, frame)
+    filter.executor = executor
+    return filter
+
+
+cdef class FilteredIndex(CentroidIndex):
+    cdef ListFilter filter
+    cdef Lists lists  # the filter's
+    cdef slot_t* listed_at  # by slot: the number of merges that its list knows of

@@ -1,0 +1,86 @@
+# The interface between the drivers and the ways of finding near clusters.
+
+from core.methods cimport Method
+from core.sorting cimport Item
+
+
+cdef struct Batch:  # of searches, for nearest_of_all()
+    Slots slots
+    Item* answers
+    bint last_resort
+
+
+cdef inline int require_steady(bint as_expected) except -1 nogil:
+    """Given distances are read in place and some twice, so a driver cannot trust them to agree."""
+    if not as_expected:
+        with gil:
+            raise InputChanged
+    return 0
+
+
+cdef class Index:
+    cdef Job job
+    cdef Forest forest
+    cdef TieBreaker ties
+    cdef Method method
+    cdef Shortlist* shortlists  # by thread, a few cache lines apart
+
+    cdef int attach(self, Forest forest, TieBreaker ties, Method method, int threads) except -1:
+        cdef int thread
+        self.job, self.forest, self.ties, self.method = forest.job, forest, ties, method
+        self.shortlists = <Shortlist*>self.job.take(4 * threads, sizeof(Shortlist))
+        for thread in range(threads):
+            self.shortlist(thread).items = <Item*>self.job.take(forest.n, sizeof(Item))
+        return 0
+
+    @cython.final
+    cdef inline Shortlist* shortlist(self, int thread) noexcept nogil:
+        return self.shortlists + 4 * thread
+
+    cdef int search(self, idx x, idx floor, Shortlist* shortlist, int thread) except -1 nogil:
+        """Offer every live cluster above slot `floor` that might be tied for nearest to x."""
+        abstract()
+
+    cdef int nearest(self, idx x, idx floor, idx predecessor, Item* found) except -1 nogil:
+        """The tie-breaker's choice among the slots above `floor`, as (distance, slot)."""
+        restart(self.shortlists)
+        self.search(x, floor, self.shortlists, 0)
+        found[0] = self.ties.choose(x, self.shortlists, predecessor)
+        return self.job.tick(500)
+
+    cdef int merge(self, idx x, idx y, double height) except -1 nogil:
+        """Join slots x < y, in the forest too."""
+        abstract()
+
+    cdef int nearest_of_all(self, slot_t* slots, idx count, Item* found) except -1 nogil:
+        """For the rounds: nearest() of each slot, in parallel. May reorder the slots."""
+        abstract()
+
+    cdef void prefetch(self, idx slot) noexcept nogil:
+        """Start fetching what a merge of this slot will read."""
+
+    # For the heap and the closest-pair drivers.
+
+    cdef double distance(self, idx x, idx y) noexcept nogil:
+        """The distance between two live slots."""
+        abstract()
+
+    cdef int first_neighbours(self, Item* nearest) except -1:
+        """For each slot, its nearest above; for canonical ties a lower bound on that will do."""
+        cdef idx x
+        with nogil:
+            for x in range(self.forest.n):
+                if self.forest.is_live(x):
+                    self.nearest(x, x, NOBODY, nearest + x)
+        return 0
+
+    cdef void watch(self, idx z, double bound) noexcept nogil:
+        """Have closer() report z whenever a union comes within this bound of it."""
+        abstract()
+
+    cdef idx closer(self, idx y, Item* found) except -1 nogil:
+        """After a merge into y: the watched slots below it that it may undercut, ascending.
+
+        An index with exact distances reports only those that it does, and watches them at that.
+        """
+        abstract()

@@ -1,0 +1,210 @@
+# SciPy's ties for indexes that know distances only to within rounding. Where candidates are too
+# close to call, their distances are recomputed with the very operations that SciPy would use:
+# split the younger cluster into its children, recursively, in O(|A| |B|).
+
+from core.methods cimport Method, is_geometric, updated_one
+from core.sorting cimport Item, sort_by_index
+from core.tuning cimport FEWEST_CACHED, FEWEST_FOR_ROWS, ORDINARY_TIES, REPEATS_FOR_ROWS
+
+# SciPy's updates round a few times for each level of the tree, by 1.1e-16 each time. This covers
+# thousands of roundings in one direction, and millions in random ones.
+cdef double REPLAY_TOLERANCE = 2e-12
+
+cdef enum:
+    AWAITS_HEIGHT = -1  # in place of `parts_done`
+
+cdef struct Frame:
+    slot_t young, old
+    int parts_done
+    double to_left, to_right
+
+
+@cython.final
+cdef class Replay(TieBreaker):
+    cdef Forest forest
+    cdef Distances source
+    cdef Duplicates duplicates
+    cdef Method method
+    cdef PairCache cache
+    cdef RowReplay rows
+    cdef Frame* stack  # a tree can be as deep as it has leaves: never the C stack
+    cdef double* heights  # by merge: SciPy's height, or -1 while unknown
+    cdef slot_t* origin  # by node: the point that all its members equal, or -1
+    cdef slot_t* depth  # by node: the longest way down to a point
+    cdef slot_t* distinct  # by node: its points, with each union of equal ones as one
+    cdef double budget, spent  # rough nanoseconds; every machine counts alike
+    cdef idx known  # nodes whose origin, depth and distinct points are filled in
+
+    def __init__(self, Forest forest, Distances source, Duplicates duplicates, Method method,
+                 double budget):
+        cdef Job job = forest.job
+        self.forest, self.source, self.duplicates, self.method = forest, source, duplicates, method
+        self.rtol, self.atol = REPLAY_TOLERANCE, source.error
+        self.known, self.budget = forest.n, budget
+        self.cache = PairCache(job, max(forest.n, min(16 * forest.n, <idx>FEWEST_CACHED)))
+        self.stack = <Frame*>job.take(forest.n + 1, sizeof(Frame))
+        self.heights = job.doubles(forest.n, -1)
+        self.origin = <slot_t*>job.take(2 * forest.n, sizeof(slot_t))
+        self.depth, self.distinct = job.slots(2 * forest.n), job.slots(2 * forest.n, 1)
+        self.rows = RowReplay(forest, source, method)
+        self.rows.heights = self.heights
+        memcpy(self.origin, duplicates.first, forest.n * sizeof(slot_t))
+
+    cdef inline idx origin_of(self, idx node) noexcept nogil:
+        cdef Merge* merge
+        while self.known <= node:
+            merge = &self.forest.merges[self.known - self.forest.n]
+            self.origin[self.known] = (self.origin[merge.left]
+                                       if self.origin[merge.left] == self.origin[merge.right]
+                                       else -1)
+            self.depth[self.known] = 1 + max(self.depth[merge.left], self.depth[merge.right])
+            if self.origin[self.known] < 0:
+                self.distinct[self.known] = self.distinct[merge.left] + self.distinct[merge.right]
+            self.known += 1
+        return self.origin[node]
+
+    cdef inline Frame frame(self, idx a, idx b) noexcept nogil:
+        # Equal points have equal distances to everything, so one of them stands for all.
+        if a < self.forest.n:
+            a = self.origin[a]
+        if b < self.forest.n:
+            b = self.origin[b]
+        return Frame(max(a, b), min(a, b), 0, 0, 0)
+
+    cdef inline bint spend(self, idx cost) noexcept nogil:
+        """Returns whether to give up: early, if the budget goes faster than the merges come."""
+        self.spent += cost
+        if self.spent > self.budget or (self.spent - 300 * self.forest.n) * self.forest.n > (
+                self.budget * (self.forest.count + self.forest.n // 20 + 1)):
+            self.budget = INFINITY
+            with gil:
+                self.forest.job.fail(PlanFailed())
+        return self.forest.job.halted(0, 2 * cost)
+
+    cdef inline bint suits_rows(self, const Frame* frame) noexcept nogil:
+        cdef idx a = self.distinct[frame.young], b = self.distinct[frame.old]
+        cdef const Merge* merge = &self.forest.merges[frame.young - self.forest.n]
+        cdef double known
+        return min(a, b) >= FEWEST_FOR_ROWS and (
+            self.forest.node_size(frame.young) * self.forest.node_size(frame.old)
+            // REPEATS_FOR_ROWS <= a * b
+            and not self.cache.recall(merge.left, frame.old, &known)
+            and not self.cache.recall(merge.right, frame.old, &known))
+
+    cdef inline idx without_height(self, const Frame* frame) noexcept nogil:
+        """One of two unions whose height is needed and unknown, or -1. Replaying a union's height
+        finds all those below it."""
+        if is_geometric(self.method) and self.heights[frame.old - self.forest.n] < 0:
+            return frame.old
+        if is_geometric(self.method) and self.heights[frame.young - self.forest.n] < 0:
+            return frame.young
+        return -1
+
+    cdef double exact(self, idx a, idx b, double _estimate) noexcept nogil:
+        cdef idx node, n = self.forest.n
+        cdef Frame* top = self.stack
+        cdef Merge* merge
+        cdef double value = 0
+        cdef bint repeats
+        self.origin_of(max(a, b))
+        self.spend(10)
+        top[0] = self.frame(a, b)
+        while top >= self.stack:
+            # Pairs that will be asked for again: the question itself, and repeated points.
+            repeats = top == self.stack or (self.duplicates.next[top.old] >= 0 if top.old < n else
+                                            min(self.origin[top.old], self.origin[top.young]) >= 0)
+            if top.parts_done == 0:
+                if repeats and self.cache.recall(top.young, top.old, &value):
+                    top -= 1
+                    continue
+                if top.young < n or 0 <= self.origin[top.old] == self.origin[top.young]:
+                    # Every update maps a point's distance to itself, 0 or an ulp of 1, to itself.
+                    value = self.source.pair(self.origin[top.old], self.origin[top.young])
+                    if self.spend(12 + self.source.depth // 2):
+                        return value
+                    if repeats:
+                        self.cache.remember(top.young, top.old, value)
+                    top -= 1
+                    continue
+                # An earlier question, about clusters that have grown since.
+                if not repeats and (top - self.stack <= 2 or self.depth[top.old] > 3) and (
+                        self.cache.recall(top.young, top.old, &value)):
+                    top -= 1
+                    continue
+            if top.parts_done == AWAITS_HEIGHT:
+                self.heights[self.without_height(top) - n] = value
+            if top.parts_done == AWAITS_HEIGHT or (top.parts_done == 0 and self.suits_rows(top)):
+                node = self.without_height(top)
+                if node >= 0:
+                    merge = &self.forest.merges[node - n]
+                    top.parts_done, top[1] = AWAITS_HEIGHT, self.frame(merge.left, merge.right)
+                    top += 1
+                    continue
+                value = self.rows.distance(top.young, top.old)
+                if self.spend(self.rows.work):
+                    return value
+                self.cache.remember(top.young, top.old, value)
+                top -= 1
+                continue
+            merge = &self.forest.merges[top.young - n]
+            top.parts_done += 1
+            if top.parts_done == 1:
+                top[1] = self.frame(merge.left, top.old)
+            elif top.parts_done == 2:
+                top.to_left = value
+                top[1] = self.frame(merge.right, top.old)
+            elif top.parts_done == 3 and is_geometric(self.method) and (
+                    self.heights[top.young - n] < 0):
+                top.to_right = value
+                top[1] = self.frame(merge.left, merge.right)
+            else:
+                if top.parts_done == 3:
+                    top.to_right = value
+                else:
+                    self.heights[top.young - n] = value
+                value = updated_one(
+                    self.method, top.to_left, top.to_right, self.heights[top.young - n],
+                    self.forest.node_mass(merge.left), self.forest.node_mass(merge.right),
+                    self.forest.node_mass(top.old))
+                if self.forest.job.halted(0, 20):
+                    return value
+                if repeats:
+                    self.cache.remember(top.young, top.old, value)
+                top -= 1
+                continue
+            top += 1
+        return value
+
+    cdef Item choose(self, idx x, Shortlist* shortlist, idx predecessor) noexcept nogil:
+        cdef idx k, count = tie_count(shortlist)
+        cdef Item* items = shortlist.items
+        if count > 1:
+            self.spend(100 * max(0, count - ORDINARY_TIES))
+            sort_by_index(items, count)  # an index may offer them in any order
+            shortlist.limit = INFINITY
+            for k in range(count):
+                items[k].key = self.exact(self.forest.node(x), self.forest.node(items[k].index), 0)
+                shortlist.limit = min(shortlist.limit, items[k].key)
+        return TieBreaker.choose(self, x, shortlist, predecessor)
+
+    cdef int settle(self, Forest forest, Item* by_height) except -1 nogil:
+        cdef idx k, count = forest.count
+        cdef double tallest = by_height[count - 1].key, below = -INFINITY, height
+        cdef Merge* merge
+        cdef bint changed = False
+        for k in range(count):
+            height = by_height[k].key
+            # The last test: SciPy's own rounding would show beyond the promised accuracy.
+            if (k and self.tied(below, height)
+                    or k + 1 < count and self.tied(height, by_height[k + 1].key)
+                    or self.source.noise > 1e-9 * height + 1e-13 * tallest):
+                merge = &forest.merges[by_height[k].index]
+                if self.heights[by_height[k].index] < 0:
+                    self.heights[by_height[k].index] = self.exact(merge.left, merge.right, 0)
+                by_height[k].key = self.heights[by_height[k].index]
+                changed |= by_height[k].key != height
+                forest.job.tick(10)
+            below = height
+        if changed:
+            sort_items(forest.job, by_height, count)
+        return 0

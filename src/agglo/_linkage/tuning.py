@@ -1,0 +1,73 @@
+"""Every number that the planner goes by, with its reason.
+
+Those of the kernels are in cython/core/tuning.pxd. One that is marked BITS moves an input between
+SciPy's distances and centroids, which round heights differently: it needs a changelog entry.
+"""
+
+from typing import NamedTuple
+
+MOST_POINTS_FOR_SCIPY_TIES = 50_000  # SciPy itself needs 20 GB here. It changes merges too
+
+# The short cut. No second thread or memory check is due within these.
+MOST_SMALL_POINTS = 512  # BITS
+MOST_SMALL_WORK = 1 << 22  # n * n * features
+
+# SciPy's own distances: in a matrix, or in rows.
+MOST_POINTS_FOR_MATRIX = 2024  # 32 MB, up to which malloc reuses memory and need not zero pages
+DEEP = 32  # features, from which computing each distance once, in full tiles, repays 160 MB. BITS
+MOST_DEEP_POINTS_FOR_MATRIX = 4500
+MOST_POINTS_FOR_ROWS = 12_000  # where there is a choice: rows then take about 200 MB. BITS
+
+
+class Crossover(NamedTuple):
+    """The numbers of points from which the indexes on centroids overtake the matrix.
+
+    A search of the matrix reads n numbers. One of the k-d tree costs as much as `fixed` of them,
+    and more for each of the 2 ** d leaves around a point; or, if near-ties must be replayed, for
+    each feature.
+    """
+
+    fixed: int
+    per_leaf: int
+    per_feature: int = 0
+    filter: int = MOST_POINTS_FOR_MATRIX + 1
+
+
+# BITS. Ward's and the heap's lists run out sooner, and so need more points to repay the filter.
+ROUNDS = Crossover(400, 4)
+CHAIN = Crossover(400, 4, 110)
+WARD_CHAIN = Crossover(400, 4, 110, filter=3000)
+HEAP = Crossover(400, 12, 170, filter=3000)
+CLOSEST_PAIR = Crossover(400, 4, filter=5000)
+MEMBERS = Crossover(500, 50)
+REPLAYED_MEMBERS = Crossover(1100, 50)
+MOST_FEATURES_FOR_MEMBERS = 10  # beyond this, the means rule out too few clusters. BITS
+
+# Single linkage, whose heights are SciPy's in any index.
+PRIM = Crossover(600, 8)
+COORDINATES_FOR_FILTER = 100_000  # n * features, from which float32 saves more than its lists cost
+MOST_POINTS_FOR_PLAIN_PRIM = 2000  # lists of neighbours pay from here
+PLAIN_PRIM_BYTES = 1 << 19  # of points that stay in L2, since it reads them again for every row
+MOST_CLASSES = 2048  # of equal points among given distances; their own matrix takes 32 MB
+FEWEST_IN_CLASS = 12  # such a class fills most of a list of neighbours
+
+# The sample that shows how points spread. BITS, since ties and noise can send them to rows.
+SAMPLE_FOR_ORIGIN = 255  # enough for a median that outliers do not move
+SAMPLED = 16  # points whose distances to all others are measured
+SAMPLED_TO_WARN = 3  # a smaller share of the points cannot slow the whole by much
+LISTED = 24  # the neighbours in a list of the filter
+FAR_SHARE = 50  # the nearest 1 / this of the points stand for a typical height
+FINE_BLURS = 100  # a neighbour within so many errors of float32 is too near for it
+# Unit rows this close are one direction. Centring a row for correlation magnifies its rounding by
+# the ratio of its mean to its spread, and this allows for a ratio of a few thousand.
+PARALLEL = 2.0**-40
+DOUBTFUL_FEATURES = range(9, 33)  # the sample chooses between the k-d tree and the filter
+
+# Centroid and median under SciPy's ties, in the filter. BITS
+FEATURES_TO_SPECULATE = 24  # from here, doing without the heap is over 1.5 times as fast
+MOST_GRID_FEATURES = 128  # up to here, a tie in the sample foretells one that ends the attempt
+MOST_POINTS_FOR_CENTROID_ROWS = 24_000  # rows take 1 GB here, which beats replaying a hub's ties
+
+# The nanoseconds a pair that replays may cost before rows take over. BITS
+ROW_COST, ROW_COST_PER_FEATURE = 1, 0.01  # what rows take themselves
+COST_TO_SAVE_MEMORY = 4  # beyond MOST_POINTS_FOR_ROWS, a few times that is worth paying

@@ -1,0 +1,101 @@
+"""What the planner chooses, and what `explain` says of it."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from pinned_trees import THRESHOLDS, points
+from sample_points import LINEAR_PATHS, METHODS, draw, gaussian
+
+import agglo
+from agglo import explain
+from agglo._core.instruction_sets import kernels
+
+
+def route(plan):
+    return plan and (plan.index, plan.driver, plan.tie_breaker, plan.duplicates)
+
+
+@pytest.mark.parametrize(
+    ("call", "kind", "n", "d", "expected"),
+    [
+        ("ward", "smooth", 100, 3, ("matrix", "chain", "exact", "ordinary")),
+        ("ward", "smooth", 5000, 3, ("k-d tree", "chain", "replay", "hidden")),
+        ("ward", "smooth", 50_001, 3, ("k-d tree", "rounds", "ranks", "merged")),
+        ("ward", "smooth", 5000, 50, ("filter", "chain", "replay", "hidden")),
+        ("ward", "categories", 5000, 100, ("rows", "chain", "exact", "ordinary")),
+        ("median", "smooth", 5000, 3, ("k-d tree", "heap", "replay", "linked")),
+        ("median", "smooth", 50_001, 3, ("k-d tree", "closest pair", "ranks", "merged")),
+        ("median", "smooth", 5000, 50, ("filter", "speculative", "replay", "merged")),
+        ("complete", "smooth", 5000, 3, ("members", "chain", "exact", "hidden")),
+        ("complete", "smooth", 5000, 50, ("rows", "chain", "exact", "ordinary")),
+        ("average cosine", "smooth", 5000, 50, ("filter", "chain", "replay", "hidden")),
+        ("average cosine", "parallel", 5000, 50, ("rows", "chain", "exact", "ordinary")),
+        ("single", "smooth", 100, 3, ("rows", "plain prim", "exact", "ordinary")),
+        ("single", "repeated", 5000, 3, ("k-d tree", "prim", "exact", "grouped")),
+        ("single", "smooth", 5000, 50, ("filter", "prim", "exact", "ordinary")),
+        ("single cityblock", "smooth", 5000, 3, ("rows", "prim", "exact", "ordinary")),
+    ],
+)
+def test_plans(call, kind, n, d, expected):
+    assert route(explain(points(kind, n, d), *call.split())) == expected
+
+
+@pytest.mark.parametrize(("method", "metric", "ties", "kind", "d", "n"), THRESHOLDS)
+def test_the_pinned_trees_stand_on_both_sides_of_a_threshold(method, metric, ties, kind, d, n):
+    below, above = (explain(points(kind, m, d), method, metric, ties=ties) for m in (n, n + 1))
+    assert (route(below), route(below.fallback)) != (route(above), route(above.fallback))
+
+
+@pytest.mark.parametrize("ties", ["scipy", "canonical"])
+@pytest.mark.parametrize("d", [2, 10, 100])
+@pytest.mark.parametrize(("method", "metric"), sorted({path[:2] for path in LINEAR_PATHS}))
+def test_large_inputs_are_planned_without_rows(method, metric, d, ties):
+    plan = explain(draw(gaussian, 30_000, d), method, metric, ties=ties)
+    needs_rows = d > 10 and metric == "euclidean" and method in ("complete", "average")
+    assert plan.quadratic_memory == needs_rows
+
+
+def test_fallbacks():
+    assert explain(points("smooth", 5000, 3), "ward").fallback.index == "rows"
+    assert explain(points("smooth", 5000, 3), "ward", ties="canonical").fallback is None
+    given = explain(agglo.pdist(points("smooth", 50, 3)), "ward")
+    assert (given.rescaled, given.fallback.rescaled, given.fallback.fallback) == (False, True, None)
+
+
+def test_equal_points_among_given_distances():
+    y = agglo.pdist(np.random.default_rng(0).integers(0, 3, (2400, 2)))
+    assert explain(y).duplicates == "grouped"
+    assert explain(y + 1).duplicates == "ordinary"
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(("n", "d"), [(2000, 40), (8000, 3), (8000, 40)])
+def test_the_memory_is_enough(method, n, d):
+    X = points("smooth", n, d)
+    agglo.linkage(X[:3000], method)  # imports what it needs
+    plan = explain(X, method)
+    tracemalloc.start()
+    agglo.linkage(X, method, workers=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes + plan.memory + 2e6 < 5 * peak + 2e6
+
+
+def test_explain_does_not_cluster_and_does_not_refuse_for_memory(monkeypatch):
+    monkeypatch.delattr(kernels, "run_plan")
+    text = repr(explain(np.arange(2e6).reshape(-1, 2), "complete", "cityblock", True, w=[1, 2]))
+    assert text.splitlines()[1:3] == [
+        "Algorithm: the nearest-neighbour chain, on rows of distances",
+        "Ties: canonical",
+    ]
+    assert "MB, quadratic in n" in text and "Leaf order: 8,000," in text
+    assert repr(explain([[0], [1]], metric=lambda u, v: 1 / 0)).endswith("n^2")
+    assert "If ties cost too much: rows" in repr(explain(points("smooth", 5000, 3), "ward"))
+
+
+def test_explain_refuses_what_linkage_refuses():
+    with pytest.raises(ValueError, match="Invalid method"):
+        explain([1], "wrad")
+    with pytest.raises(ValueError, match="Euclidean"):
+        explain([[1, 2], [3, 4], [5, 7]], "ward", "cosine")
