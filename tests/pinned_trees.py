@@ -32,6 +32,8 @@ def points(kind, n, d):
         return X[random.randint(0, n // 2, n, np.int32)]
     if kind == "categories":  # each point has dozens of nearest neighbours
         return np.eye(d // 2)[random.randint(0, d // 2, (n, 2), np.int32)].reshape(n, d)
+    if kind == "grouped":
+        return np.floor(10 * (X + 8 * X[random.randint(0, 30, n, np.int32)])) / 10
     if kind == "parallel":
         return uniform(d) + X / 2**14
     if kind == "line":  # evenly spaced, so even the largest clusters are tied
@@ -70,6 +72,7 @@ OTHERS = [
     *[("centroid", "euclidean", "scipy", "rounded", 3000, d) for d in (23, 24)],
     *[(m, "euclidean", "scipy", "repeated", 2500, 40) for m in ("centroid", "median")],
     *[("average", "cosine", ties, "parallel", 2500, 16) for ties in ("scipy", "canonical")],
+    *[("centroid", "euclidean", "scipy", "grouped", n, 24) for n in (3000, 9000)],
     *[("average", "cosine", "scipy", "parallel", n, 2) for n in (800, 3000)],
     *[("centroid", "euclidean", "scipy", "rounded", 2100, d) for d in (128, 129)],
     *[(m, "euclidean", "scipy", "line", 3000, 1) for m in ("ward", "average", "median")],

@@ -1,19 +1,49 @@
 """Seeded points of many shapes for the tests of linkage and pdist. Most are full of ties."""
 
 import math
+from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 METHODS = ("single", "complete", "average", "weighted", "centroid", "median", "ward")
 GEOMETRIC = ("centroid", "median", "ward")
 REDUCIBLE = ("single", "complete", "average", "weighted", "ward")
-REAL_METRICS = (
-    *("euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski", "cosine", "correlation"),
-    *("seuclidean", "mahalanobis", "braycurtis", "canberra", "jensenshannon", "hamming"),
-)
-BOOLEAN_METRICS = ("jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
-METRICS = REAL_METRICS + BOOLEAN_METRICS
+
+
+class Traits(NamedTuple):
+    """What the tests expect of a metric."""
+
+    degree: int | None = 0  # scaling the points scales the distances by this power, if by any
+    ignores_shifts: bool = False
+    boolean: bool = False
+    weighted: bool = True
+    zero_rows: bool = True  # whether they have distances
+    formula: Callable | None = None  # of two rows and `w`, if SciPy lacks the metric
+
+
+METRICS = {
+    "euclidean": Traits(1, ignores_shifts=True),
+    "sqeuclidean": Traits(2, ignores_shifts=True),
+    "cityblock": Traits(1, ignores_shifts=True),
+    "chebyshev": Traits(1, ignores_shifts=True),
+    "minkowski": Traits(1, ignores_shifts=True),
+    "cosine": Traits(zero_rows=False),
+    "correlation": Traits(ignores_shifts=True),
+    "seuclidean": Traits(ignores_shifts=True, weighted=False),
+    "mahalanobis": Traits(ignores_shifts=True, weighted=False),
+    "braycurtis": Traits(zero_rows=False),
+    "canberra": Traits(),
+    "jensenshannon": Traits(weighted=False, zero_rows=False),
+    "hamming": Traits(ignores_shifts=True),
+    "jaccard": Traits(boolean=True),
+    "dice": Traits(boolean=True, zero_rows=False),
+    "rogerstanimoto": Traits(boolean=True),
+    "russellrao": Traits(boolean=True),
+    "sokalsneath": Traits(boolean=True, zero_rows=False),
+    "yule": Traits(boolean=True),
+}
 COMBINATIONS = [
     (method, metric)
     for method in METHODS
@@ -131,7 +161,7 @@ def draw(shape, n, d, metric="euclidean", seed=0):
     X = np.array(shape(np.random.default_rng([seed, n, d]), n, d), float)
     if metric == "jensenshannon":
         X = np.abs(X)
-    if metric in ("cosine", "jensenshannon", "braycurtis", "dice", "sokalsneath"):
+    if metric in METRICS and not METRICS[metric].zero_rows:
         X[~X.any(axis=1), 0] = 1
     if metric == "braycurtis":
         X = np.abs(X)

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sample_points import METRICS
 from scipy.cluster import hierarchy
 from scipy.spatial import distance
 
@@ -22,11 +23,6 @@ SCIPY_IS_THE_REFERENCE = sys.platform == "linux" and platform.machine() == "x86_
 needs_reference_scipy = pytest.mark.skipif(
     not SCIPY_IS_THE_REFERENCE, reason="agglo follows SciPy's x86-64 Linux wheel"
 )
-IGNORE_SHIFTS = (
-    *("euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski", "correlation"),
-    *("seuclidean", "mahalanobis", "hamming"),
-)
-_DEGREES = {"euclidean": 1, "sqeuclidean": 2, "cityblock": 1, "chebyshev": 1, "minkowski": 1}
 
 
 def indexes_for(y, method, metric="euclidean", **kwargs):
@@ -53,9 +49,14 @@ def forced(
     return cluster(read_input(y, metric, kw), request, planner if index else make_plan)
 
 
+def reference_pdist(X, metric, **kwargs):
+    """SciPy's `pdist`, through the tests' own formula if SciPy lacks the metric."""
+    return distance.pdist(X, getattr(METRICS.get(metric), "formula", None) or metric, **kwargs)
+
+
 def scipy_distances(X, metric, **kwargs):
     """SciPy's `pdist`, but for the two faults in it that agglo does not copy."""
-    y = distance.pdist(X != 0 if metric == "dice" else X, metric, **kwargs)
+    y = reference_pdist(X != 0 if metric == "dice" else X, metric, **kwargs)
     return np.nan_to_num(y) if metric == "jensenshannon" else y
 
 
@@ -106,13 +107,15 @@ def assert_invariant(run, X, metric, rng, scale=0.99, shift=32.0):
     expected = named_by_value(Z, X)
     if metric not in ("seuclidean", "mahalanobis"):  # NumPy sums their variances in row order
         assert_same_bits(named_by_value(run(shuffled), shuffled), expected)
+    if METRICS[metric].degree is None:
+        return Z
     # The move can make rows equal that were an ulp apart, and equal rows are interchangeable.
-    shift *= metric in IGNORE_SHIFTS
+    shift *= METRICS[metric].ignores_shifts
     expected, shuffled = named_by_value(Z, scale * X + shift), scale * shuffled + shift
     moved = named_by_value(run(shuffled), shuffled)
     assert_array_equal(moved[:, [0, 1, 3]], expected[:, [0, 1, 3]])
     noise = 1e-7 if metric == "jensenshannon" else 1e-13  # the root of a rounding error
-    heights = moved[:, 2] / scale ** _DEGREES.get(metric, 0)
+    heights = moved[:, 2] / scale ** METRICS[metric].degree
     assert_allclose(heights, Z[:, 2], rtol=1e-9, atol=noise)
     assert_array_equal(np.diff(moved[:, 2]) == 0, np.diff(Z[:, 2]) == 0)
     return Z

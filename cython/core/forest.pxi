@@ -60,6 +60,7 @@ cdef class Forest:
     cdef inline void join(self, idx x, idx y, double height) noexcept nogil:
         """Record the merge of live slots x < y."""
         cdef Cluster low = self.clusters[x], high = self.clusters[y]
+        invariant(x < y and self.is_live(x) and self.is_live(y))
         self.merges[self.count] = Merge(height, low.mass + high.mass, x, y, low.node, high.node)
         self.sizes[self.count] = self.node_size(low.node) + self.node_size(high.node)
         self.clusters[x].heir = y

@@ -89,10 +89,13 @@ cdef class Job:
         if self.mailboxes:
             with nogil:
                 self.join()
-        self.restart()
+        self.release(0)
+        self.error = None
 
     def restart(self):
-        """Free the memory, and forget any error; nothing built on the job works after that."""
+        """After a plan has failed: free the memory, so that nothing built on the job works."""
+        if self.error is not None and not isinstance(self.error, PlanFailed):
+            self.throw()  # Ctrl-C came first
         self.release(0)
         self.error, self.failed = None, False
 

@@ -5,6 +5,7 @@ from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_STRIDES, PyBuffer_Release, PyObj
 from libc.float cimport DBL_EPSILON, DBL_MAX, FLT_EPSILON, FLT_MAX, FLT_MIN
 from libc.math cimport INFINITY, NAN, fabs, frexp, ldexp, sqrt
 from libc.stdint cimport int64_t, uint64_t
+from libc.stdlib cimport abort
 from libc.string cimport memcpy, memmove, memset
 
 from core.vector cimport *
@@ -16,3 +17,8 @@ from numpy import asarray as as_array, dtype, empty as new_array, ndarray
 
 cdef int abstract() except -1 with gil:
     raise NotImplementedError
+
+
+cdef inline void invariant(bint holds) noexcept nogil:
+    if CHECKED and not holds:
+        abort()

@@ -1,5 +1,6 @@
-# Every number in the kernels that was chosen by measurement, with its reason. Those of the planner
-# are in agglo/_linkage/tuning.py. Costs are rough nanoseconds.
+# The kernels' thresholds, shares and batch sizes, each with its reason. Those of the planner are in
+# agglo/_linkage/tuning.py. The shapes of tiles, how far a loop prefetches and what it reports as
+# its cost stay beside the loop. Costs are rough nanoseconds.
 #
 # A number that is marked BITS can change Z, and needs an entry in the changelog if it moves.
 
@@ -17,6 +18,8 @@ cdef enum:  # the job
 cdef enum:  # sorting
     INSERTION_SORT_UP_TO = 12  # where its mispredictions cost less than a partition
     SORTED_BY_ONE_THREAD = 1 << 16  # about a millisecond of work
+    SORTED_PIECES = 8  # at least, to keep the threads evenly busy
+    LONGEST_PIECE = 1 << 19  # about 10 ms, between two looks for Ctrl-C
 
 cdef enum:  # distances
     BLOCK = 256  # columns in one request; 2 KB a row, so that a batch stays in L1. BITS: members
@@ -24,6 +27,7 @@ cdef enum:  # distances
     STRIP = 64  # rows that share a block of packed columns while it is in the cache
     PACKED_BYTES = 1 << 17  # of columns at a time: they stay in L2 beside the strip's rows
     STREAMED = 512  # given distances in a run: about as many cache lines as can be on their way
+    DEAR_PAIR = 2000  # a batch of dearer ones would keep Ctrl-C waiting for milliseconds
     CACHED_BYTES = 6 << 20  # less is near enough that asking ahead only costs time
 
 cdef enum:  # ranking given distances
@@ -31,6 +35,8 @@ cdef enum:  # ranking given distances
     EAGER_ROWS = 400  # until a column has seen this many, testing for a new least one does not pay
     RUNS = 10  # each costs a scan of the row; ten tell apart nearly all rows of integer data
     ROWS_TOGETHER = 64  # neighbouring rows share the cache lines of a condensed array's columns
+    SIGNED_SHARE = 64  # of the rows, for all threads together: 3% of the condensed size,
+    FEWEST_SIGNED = 3 << 14  # or these entries, which stay in L2
     # Whole sorted rows are held for this share of the points, an eighth of the condensed size,
     # within these numbers of entries. BITS: where ties form a ladder, the order depends on them.
     HELD_SHARE = 16
@@ -39,9 +45,13 @@ cdef enum:  # ranking given distances
 
 cdef enum:  # replaying SciPy's arithmetic. BITS: these count towards the plan's budget
     FEWEST_FOR_ROWS = 12  # points in each cluster, to repay laying out the columns
-    REPEATS_FOR_ROWS = 8  # with more pairs than this to each distinct one, the cache does better
+    DUPLICATES_FOR_ROWS = 8  # with more pairs than this to each distinct one, the cache does better
     ORDINARY_TIES = 32  # candidates tied in one search; more are charged for
-    FEWEST_CACHED = 1 << 15  # pairs, half a megabyte; the heap asks for several a point
+    FEWEST_CACHED = 1 << 15  # pairs, half a megabyte
+    CACHED_PER_POINT = 16  # where that is less: the heap asks for several
+    SHALLOW = 3  # a tree this deep is replayed sooner than it is looked up
+    FREE_REPLAY = 300  # the cost a point that ordinary data takes, which is not projected
+    HEAD_START = 20  # this share of the merges counts as made, since ties come early
 
 cdef enum:  # distance rows
     COLUMNS_TO_SHARE = 3000  # narrower rows are done before a second thread could answer
@@ -55,9 +65,9 @@ cdef enum:  # distance rows
     POINTS_PER_SPARE_ROW = 200  # and more, for 1% of the condensed size
     FEWEST_DEAD = 64  # narrowing the rows by less than this is not worth a pass over them
     DEAD_SHARE = 5  # rows are narrowed once 1 / DEAD_SHARE of the columns are dead
-    DEAD_SHARE_IF_CROWDED = 25  # or sooner, to stay within half the condensed size,
-    CROWDED_PERCENT = 90  # once they fill this much of that
-    UNCROWDED_DOUBLES = 1 << 23  # 64 MB, which is not worth saving
+    DEAD_SHARE_IF_TIGHT = 25  # or sooner, to stay within half the condensed size,
+    TIGHT_PERCENT = 90  # once they fill this much of that
+    AMPLE_DOUBLES = 1 << 23  # 64 MB, which is not worth saving
 
 cdef enum:  # lists of neighbours
     LISTED_NEIGHBOURS = 16  # for Prim: more cost insertions, fewer leave more points to relax
@@ -83,10 +93,14 @@ cdef enum:  # the dot-product filter
     MOST_QUERIES = 256  # at a time: more gain nothing, and their lists would leave L2
     TARGETS_PER_MATCH = 2048  # packing the queries again costs 1 / this
     FEWEST_BLOCKS = 24  # a block meets itself twice over, which wastes 1 / this
+    BATCHES_PER_THREAD = 4  # with fewer, threads would end unevenly, so they share the targets
+    COST_OF_A_SHARD = 8  # in hand-overs: each packs the queries, and merges its lists
     LISTED_CANDIDATES = 24  # enough to outlast most of the merges around a cluster
     LISTED_ABOVE = 16  # the same under the heap, which only asks about later slots
     LONG_LIST = 96  # for crowds of tied neighbours
     MOST_ENTRIES = 1 << 24  # of all such lists together: 200 MB
+    COST_PER_ENTRY = 80  # of filling a long list
+    PRODUCTS_PER_NANOSECOND = 300  # in full tiles, of which each pair needs half
     NEARLY_SPENT = 2  # a list this short is renewed whenever there is room in a batch
     CONSULTS_PER_ITEM = 16  # about 10 microseconds of a thread's work
 

@@ -33,12 +33,14 @@ cdef class Computed(Distances):
     def __init__(self, Job job, points, str formula, weights=None, double parameter=0,
                  offsets=None, double ceiling=0):
         self.arrays, self.parameter, self.ceiling = (points, weights, offsets), parameter, ceiling
+        cdef Formula known = Formula[formula.upper()]
+        if points.dtype != ("u8" if known >= MATCHING and weights is None else "f8"):
+            raise TypeError(f"The {formula} formula cannot read points of {points.dtype}.")
         if weights is not None:
             self.weights = <double*>address_of(weights)
         if offsets is not None:
             self.extra = <double*>address_of(offsets)
-        self.set_up(job, <double*>address_of(points), points.shape[0], points.shape[1],
-                    Formula[formula.upper()])
+        self.set_up(job, <double*>address_of(points), points.shape[0], points.shape[1], known)
 
     cdef int set_up(self, Job job, const double* points, idx n, idx features,
                     Formula formula) except -1:

@@ -1,7 +1,7 @@
 # The interface to distances between points, whether given or computed.
 
 from core.threads cimport Task, Work
-from core.tuning cimport BLOCK
+from core.tuning cimport BLOCK, DEAR_PAIR
 from distances.sums cimport PANEL
 
 # Below this, the squares and size products of the update formulas cannot overflow.
@@ -81,7 +81,7 @@ cdef class Distances:
                     double* out, idx stride, int thread) noexcept nogil:
         """fill(), but interruptible and checked. The output is all 0 once the job has failed."""
         # Even the dearest metric comes up for air every few milliseconds.
-        cdef idx step = PANEL if self.cost > 2000 else max(columns.count, 1)
+        cdef idx step = PANEL if self.cost > DEAR_PAIR else max(columns.count, 1)
         cdef idx r, start = 0
         cdef Columns some
         while start < columns.count:

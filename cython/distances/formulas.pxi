@@ -81,7 +81,7 @@ cdef inline void evaluate(Formula formula, const Tile* tile, Shape shape, const 
         plain_sum(UNEQUAL, tile, shape, d)
         for k in range(sums):
             d[k] = d[k] / splat(tile.p)
-    elif tile.w:
+    elif tile.w:  # the rest are between sets
         plain_sum(PRODUCT, tile, shape, d)
         plain_sum(ONLY_U, tile, shape, b)
         plain_sum(ONLY_V, tile, shape, c)
@@ -108,4 +108,6 @@ cdef inline vec between_sets(Formula formula, vec both, vec only_u, vec only_v,
         return (total - both) / total
     if formula == SOKALSNEATH:
         return two * differ / (two * differ + both)
-    return where_less(zero, cross, two * cross / (both * (total - both - differ) + cross), zero)
+    if formula == YULE:
+        return where_less(zero, cross, two * cross / (both * (total - both - differ) + cross), zero)
+    return splat(NAN)

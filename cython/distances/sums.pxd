@@ -1,7 +1,7 @@
 # Sums over the features of a tile of pairs. Vectors run across pairs, never along one pair's sum,
 # so each pair is summed in SciPy's order whatever the vector width.
 
-from libc.math cimport log, pow
+from libc.math cimport NAN, log, pow
 
 from core.vector cimport *
 
@@ -81,7 +81,7 @@ cdef inline vec add_term(Term term, vec total, vec u, vec v, vec w, double p,
         return total + where_unequal(u, v, w)
     if term == ONLY_U:
         return total + w * (u * (one - v))
-    return total + w * (v * (one - u))
+    return total + w * (v * (one - u)) if term == ONLY_V else splat(NAN)
 
 
 cdef inline vec powers(vec bases, double exponent, int used) noexcept nogil:

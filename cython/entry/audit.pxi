@@ -67,7 +67,7 @@ cdef class Auditor:
         return False
 
     cdef bint has_rival(self, const Shortlist* near, idx partner, idx origin) noexcept nogil:
-        """Whether a third cluster is tied, other than more copies of the point `origin`."""
+        """Whether a third cluster is tied, other than more duplicates of the point `origin`."""
         cdef idx k
         for k in range(near.count):
             if near.items[k].key <= near.limit and near.items[k].index != partner and (

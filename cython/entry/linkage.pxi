@@ -45,12 +45,12 @@ def run_plan(plan, Distances source, points=None, labels=None, Duplicates duplic
                  duplicates)
     else:
         if plan.index == "matrix":
-            drive(plan.driver, new_matrix(source, forest, ties, method, slots_of(points)))
+            index = new_matrix(source, forest, ties, method, slots_of(points))
         elif plan.index == "rows":
-            drive(plan.driver, new_rows(source, forest, ties, method, slots_of(points)))
+            index = new_rows(source, forest, ties, method, slots_of(points))
         else:
-            drive(plan.driver, new_centroid_index(plan, source, forest, ties, duplicates, frame,
-                                                  executor))
+            index = new_centroid_index(plan, source, forest, ties, duplicates, frame, executor)
+        drive(plan.driver, index)
         job.release(mark)
     return linkage_matrix(forest, ties, slots_of(labels), as_found)
 
@@ -62,7 +62,7 @@ cdef int drive(str driver, Index index) except -1:
         return run_rounds(index)
     if driver == "heap":
         return run_heap(index)
-    return run_closest(index, driver == "speculative")
+    return run_closest(index, {"closest pair": False, "speculative": True}[driver])
 
 
 cdef Frontier new_frontier(str index, Distances source, frame, Executor executor):

@@ -32,6 +32,7 @@ cdef class Lists:
         cdef double* keys = self.keys + owner * self.length
         cdef double new_keys[SHIFTED]
         cdef int j, k, start = self.length, place = 0
+        invariant(self.length % SHIFTED == 0)
         if not key < self.bounds[owner]:
             return
         self.bounds[owner] = max(key, keys[self.length - 2])

@@ -7,7 +7,7 @@
 # O(n^2 log n) distances. Most data needs none: the start of each sorted row settles it.
 
 from core.sorting cimport Item, scramble
-from core.tuning cimport FEWEST_HELD, HELD_SHARE, MOST_HELD, RUNS
+from core.tuning cimport FEWEST_HELD, HELD_SHARE, MOST_HELD, RUNS, SIGNED_SHARE
 
 cdef object Random
 from random import Random
@@ -26,7 +26,7 @@ cdef class DistanceRanker:
     cdef double* held  # whole signatures
     cdef idx held_entries
     # By point:
-    cdef slot_t* original  # the first of its copies, which nothing can tell apart
+    cdef slot_t* original  # the first of its duplicates, which nothing can tell apart
     cdef slot_t* stand_in  # the first point whose signature is exactly the same
     cdef slot_t* row_of  # where its signature is; -1 between two uses
     cdef slot_t* rank
@@ -78,7 +78,7 @@ cdef class DistanceRanker:
             self.rank[k] = self.rank[self.original[k]]
 
     cdef slot_t* count_members(self) noexcept nogil:
-        """The size of each class, copies included, in scratch memory."""
+        """The size of each class, duplicates included, in scratch memory."""
         cdef idx point
         self.number_classes()
         memset(self.table, 0, self.ranking.classes * sizeof(slot_t))
@@ -272,3 +272,8 @@ def rank_by_distances(Distances source, idx most_held=MOST_HELD):
     order = copy_out(DistanceRanker().run(source, most_held), source.n, "i4")
     source.job.release(mark)
     return order
+
+
+def ranking_bytes(idx n):
+    """The most that rank_by_distances() takes."""
+    return 8 * (min(n * n // HELD_SHARE, <idx>MOST_HELD) + n * n // SIGNED_SHARE + 64 * n)

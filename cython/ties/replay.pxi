@@ -4,7 +4,8 @@
 
 from core.methods cimport Method, is_geometric, updated_one
 from core.sorting cimport Item, sort_by_index
-from core.tuning cimport FEWEST_CACHED, FEWEST_FOR_ROWS, ORDINARY_TIES, REPEATS_FOR_ROWS
+from core.tuning cimport (CACHED_PER_POINT, DUPLICATES_FOR_ROWS, FEWEST_CACHED, FEWEST_FOR_ROWS,
+                          FREE_REPLAY, HEAD_START, ORDINARY_TIES, SHALLOW)
 
 # SciPy's updates round a few times for each level of the tree, by 1.1e-16 each time. This covers
 # thousands of roundings in one direction, and millions in random ones.
@@ -13,7 +14,7 @@ cdef double REPLAY_TOLERANCE = 2e-12
 cdef enum:
     AWAITS_HEIGHT = -1  # in place of `parts_done`
 
-cdef struct Frame:
+cdef struct Step:
     slot_t young, old
     int parts_done
     double to_left, to_right
@@ -27,7 +28,7 @@ cdef class Replay(TieBreaker):
     cdef Method method
     cdef PairCache cache
     cdef RowReplay rows
-    cdef Frame* stack  # a tree can be as deep as it has leaves: never the C stack
+    cdef Step* stack  # a tree can be as deep as it has leaves: never the C stack
     cdef double* heights  # by merge: SciPy's height, or -1 while unknown
     cdef slot_t* origin  # by node: the point that all its members equal, or -1
     cdef slot_t* depth  # by node: the longest way down to a point
@@ -41,8 +42,9 @@ cdef class Replay(TieBreaker):
         self.forest, self.source, self.duplicates, self.method = forest, source, duplicates, method
         self.rtol, self.atol = REPLAY_TOLERANCE, source.error
         self.known, self.budget = forest.n, budget
-        self.cache = PairCache(job, max(forest.n, min(16 * forest.n, <idx>FEWEST_CACHED)))
-        self.stack = <Frame*>job.take(forest.n + 1, sizeof(Frame))
+        self.cache = PairCache(
+            job, max(forest.n, min(CACHED_PER_POINT * forest.n, <idx>FEWEST_CACHED)))
+        self.stack = <Step*>job.take(forest.n + 1, sizeof(Step))
         self.heights = job.doubles(forest.n, -1)
         self.origin = <slot_t*>job.take(2 * forest.n, sizeof(slot_t))
         self.depth, self.distinct = job.slots(2 * forest.n), job.slots(2 * forest.n, 1)
@@ -63,58 +65,58 @@ cdef class Replay(TieBreaker):
             self.known += 1
         return self.origin[node]
 
-    cdef inline Frame frame(self, idx a, idx b) noexcept nogil:
+    cdef inline Step step(self, idx a, idx b) noexcept nogil:
         # Equal points have equal distances to everything, so one of them stands for all.
         if a < self.forest.n:
             a = self.origin[a]
         if b < self.forest.n:
             b = self.origin[b]
-        return Frame(max(a, b), min(a, b), 0, 0, 0)
+        return Step(max(a, b), min(a, b), 0, 0, 0)
 
     cdef inline bint spend(self, idx cost) noexcept nogil:
         """Returns whether to give up: early, if the budget goes faster than the merges come."""
         self.spent += cost
-        if self.spent > self.budget or (self.spent - 300 * self.forest.n) * self.forest.n > (
-                self.budget * (self.forest.count + self.forest.n // 20 + 1)):
+        cdef idx n = self.forest.n, ahead = self.forest.count + n // HEAD_START + 1
+        if self.spent > self.budget or (self.spent - FREE_REPLAY * n) * n > self.budget * ahead:
             self.budget = INFINITY
             with gil:
                 self.forest.job.fail(PlanFailed())
         return self.forest.job.halted(0, 2 * cost)
 
-    cdef inline bint suits_rows(self, const Frame* frame) noexcept nogil:
-        cdef idx a = self.distinct[frame.young], b = self.distinct[frame.old]
-        cdef const Merge* merge = &self.forest.merges[frame.young - self.forest.n]
+    cdef inline bint suits_rows(self, const Step* step) noexcept nogil:
+        cdef idx a = self.distinct[step.young], b = self.distinct[step.old]
+        cdef const Merge* merge = &self.forest.merges[step.young - self.forest.n]
         cdef double known
         return min(a, b) >= FEWEST_FOR_ROWS and (
-            self.forest.node_size(frame.young) * self.forest.node_size(frame.old)
-            // REPEATS_FOR_ROWS <= a * b
-            and not self.cache.recall(merge.left, frame.old, &known)
-            and not self.cache.recall(merge.right, frame.old, &known))
+            self.forest.node_size(step.young) * self.forest.node_size(step.old)
+            // DUPLICATES_FOR_ROWS <= a * b
+            and not self.cache.recall(merge.left, step.old, &known)
+            and not self.cache.recall(merge.right, step.old, &known))
 
-    cdef inline idx without_height(self, const Frame* frame) noexcept nogil:
+    cdef inline idx without_height(self, const Step* step) noexcept nogil:
         """One of two unions whose height is needed and unknown, or -1. Replaying a union's height
         finds all those below it."""
-        if is_geometric(self.method) and self.heights[frame.old - self.forest.n] < 0:
-            return frame.old
-        if is_geometric(self.method) and self.heights[frame.young - self.forest.n] < 0:
-            return frame.young
+        if is_geometric(self.method) and self.heights[step.old - self.forest.n] < 0:
+            return step.old
+        if is_geometric(self.method) and self.heights[step.young - self.forest.n] < 0:
+            return step.young
         return -1
 
     cdef double exact(self, idx a, idx b, double _estimate) noexcept nogil:
         cdef idx node, n = self.forest.n
-        cdef Frame* top = self.stack
+        cdef Step* top = self.stack
         cdef Merge* merge
         cdef double value = 0
-        cdef bint repeats
+        cdef bint recurs
         self.origin_of(max(a, b))
         self.spend(10)
-        top[0] = self.frame(a, b)
+        top[0] = self.step(a, b)
         while top >= self.stack:
-            # Pairs that will be asked for again: the question itself, and repeated points.
-            repeats = top == self.stack or (self.duplicates.next[top.old] >= 0 if top.old < n else
-                                            min(self.origin[top.old], self.origin[top.young]) >= 0)
+            # Pairs that will be asked for again: the question itself, and duplicates.
+            recurs = top == self.stack or (self.duplicates.next[top.old] >= 0 if top.old < n else
+                                           min(self.origin[top.old], self.origin[top.young]) >= 0)
             if top.parts_done == 0:
-                if repeats and self.cache.recall(top.young, top.old, &value):
+                if recurs and self.cache.recall(top.young, top.old, &value):
                     top -= 1
                     continue
                 if top.young < n or 0 <= self.origin[top.old] == self.origin[top.young]:
@@ -122,12 +124,12 @@ cdef class Replay(TieBreaker):
                     value = self.source.pair(self.origin[top.old], self.origin[top.young])
                     if self.spend(12 + self.source.depth // 2):
                         return value
-                    if repeats:
+                    if recurs:
                         self.cache.remember(top.young, top.old, value)
                     top -= 1
                     continue
                 # An earlier question, about clusters that have grown since.
-                if not repeats and (top - self.stack <= 2 or self.depth[top.old] > 3) and (
+                if not recurs and (top - self.stack <= 2 or self.depth[top.old] > SHALLOW) and (
                         self.cache.recall(top.young, top.old, &value)):
                     top -= 1
                     continue
@@ -137,7 +139,7 @@ cdef class Replay(TieBreaker):
                 node = self.without_height(top)
                 if node >= 0:
                     merge = &self.forest.merges[node - n]
-                    top.parts_done, top[1] = AWAITS_HEIGHT, self.frame(merge.left, merge.right)
+                    top.parts_done, top[1] = AWAITS_HEIGHT, self.step(merge.left, merge.right)
                     top += 1
                     continue
                 value = self.rows.distance(top.young, top.old)
@@ -149,14 +151,14 @@ cdef class Replay(TieBreaker):
             merge = &self.forest.merges[top.young - n]
             top.parts_done += 1
             if top.parts_done == 1:
-                top[1] = self.frame(merge.left, top.old)
+                top[1] = self.step(merge.left, top.old)
             elif top.parts_done == 2:
                 top.to_left = value
-                top[1] = self.frame(merge.right, top.old)
+                top[1] = self.step(merge.right, top.old)
             elif top.parts_done == 3 and is_geometric(self.method) and (
                     self.heights[top.young - n] < 0):
                 top.to_right = value
-                top[1] = self.frame(merge.left, merge.right)
+                top[1] = self.step(merge.left, merge.right)
             else:
                 if top.parts_done == 3:
                     top.to_right = value
@@ -168,7 +170,7 @@ cdef class Replay(TieBreaker):
                     self.forest.node_mass(top.old))
                 if self.forest.job.halted(0, 20):
                     return value
-                if repeats:
+                if recurs:
                     self.cache.remember(top.young, top.old, value)
                 top -= 1
                 continue

@@ -3,7 +3,7 @@
 
 from core.sorting cimport scramble
 from core.threads cimport Task, Work
-from core.tuning cimport ROWS_TOGETHER, RUNS, STRIP
+from core.tuning cimport FEWEST_SIGNED, ROWS_TOGETHER, RUNS, SIGNED_SHARE, STRIP
 from distances.sums cimport PANEL
 
 cdef enum:
@@ -218,8 +218,8 @@ cdef Signer new_signer(Distances source, idx most_points):
     signer.source, signer.columns = source, ascending(job.slots(n, 0, 1), n)
     signer.position, signer.group_ends, signer.groups = job.slots(n, 0, 1), job.slots(n, n), 1
     signer.everyone = job.slots(n, 0, 1)
-    # However many threads there are, their rows take about 3% of the condensed size, or 384 KB.
-    cdef idx fitting = ceil_div(max(n // 64, (3 << 14) // n if n > STRIP else 1), job.workers)
+    cdef idx rows = max(n // SIGNED_SHARE, FEWEST_SIGNED // n if n > STRIP else 1)
+    cdef idx fitting = ceil_div(rows, job.workers)
     signer.together = round_up(min(<idx>ROWS_TOGETHER, fitting, most_points), LANES)
     signer.rows = <double*>job.take(job.workers * signer.together * n, sizeof(double))
     return signer

@@ -1,4 +1,4 @@
-# One pass over given distances, for each point's least few and a hash that finds its copies.
+# One pass over given distances, for each point's least few and a hash that finds its duplicates.
 
 from core.sorting cimport scramble
 from core.threads cimport Task, Work

@@ -24,7 +24,7 @@ cdef class Cophenetic:
 
     def __init__(self, Tree tree not None, const double[::1] heights, Job job not None):
         cdef idx row, n = tree.n
-        tree.expect(heights.shape[0], n - 1)
+        tree.require_length(heights.shape[0], n - 1)
         self.job, self.n, self.start, self.heights = job, n, tree.starts(), heights
         self.scratch = job.slots(n * job.workers)
         self.seam = job.slots(n - 1)

@@ -4,7 +4,7 @@
 def cluster_tops(Tree tree not None, const unsigned char[::1] joined):
     """For each node, the highest joined node above it, or else itself."""
     cdef idx row, n = tree.n
-    tree.expect(joined.shape[0], n - 1)
+    tree.require_length(joined.shape[0], n - 1)
     result = np.empty(2 * n - 1, np.int32)
     cdef slot_t* top = <slot_t*>address_of(result)
     cdef Pair pair
@@ -21,7 +21,7 @@ def cluster_tops(Tree tree not None, const unsigned char[::1] joined):
 
 def label_by_appearance(Tree tree not None, const unsigned char[::1] joined, int64_t[::1] labels):
     """Number the clusters from 0, in the order in which the input rows meet them."""
-    tree.expect(labels.shape[0], tree.n)
+    tree.require_length(labels.shape[0], tree.n)
     cdef const slot_t[::1] top = cluster_tops(tree, joined)
     cdef slot_t[::1] number = np.zeros(2 * tree.n - 1, np.int32)
     cdef slot_t clusters = 0
@@ -37,7 +37,7 @@ def label_by_appearance(Tree tree not None, const unsigned char[::1] joined, int
 def label_depth_first(Tree tree not None, const unsigned char[::1] joined):
     """Number the clusters from 1 as fcluster does: left to right, but a leaf after its sibling."""
     cdef idx row, left, right, n = tree.n
-    tree.expect(joined.shape[0], n - 1)
+    tree.require_length(joined.shape[0], n - 1)
     result = np.empty(2 * n - 1, np.int32)
     cdef slot_t* first = <slot_t*>address_of(result)  # the lowest label below each node
     cdef slot_t[::1] clusters = np.empty(n - 1, np.int32)  # how many lie below each row
@@ -67,7 +67,7 @@ def label_depth_first(Tree tree not None, const unsigned char[::1] joined):
 def uniform_nodes(Tree tree not None, const int64_t[::1] labels):
     """For each node, one of its leaves if they all bear the same label, or else -1."""
     cdef idx row, n = tree.n
-    tree.expect(labels.shape[0], n)
+    tree.require_length(labels.shape[0], n)
     result = np.arange(2 * n - 1, dtype=np.int32)
     cdef slot_t* leaf = <slot_t*>address_of(result)
     cdef slot_t left, right

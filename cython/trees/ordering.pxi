@@ -41,8 +41,8 @@ cdef class Ordering:
     cdef double* panel
 
     def __init__(self, Tree tree not None, double[:, ::1] table, Job job not None):
-        tree.expect(table.shape[0], tree.n)
-        tree.expect(min(table.shape[1], tree.n), tree.n)
+        tree.require_length(table.shape[0], tree.n)
+        tree.require_length(min(table.shape[1], tree.n), tree.n)
         self.tree, self.job, self.table, self.stride = tree, job, table, table.shape[1]
         self.start = tree.starts()
         self.panel = job.doubles(tree.n * strip_vectors() * LANES, 0)

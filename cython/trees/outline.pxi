@@ -14,7 +14,7 @@ def outline(Tree tree not None, const unsigned char[::1] flipped, idx first_row,
     between tips that each one spans, and the x of their two legs. Tip k stands at x = 10 k + 5.
     """
     cdef idx n = tree.n, level = 0, tip_count = 0, link_count = 0, row
-    tree.expect(flipped.shape[0], n - 1)
+    tree.require_length(flipped.shape[0], n - 1)
     cdef slot_t[::1] tips = np.empty(n, np.int32)
     cdef slot_t[::1] rows = np.empty(n - 1, np.int32)
     cdef slot_t[::1] gaps = np.empty(n - 1, np.int32)

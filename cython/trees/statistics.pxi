@@ -7,7 +7,7 @@ def largest_below(Tree tree not None, values):
     cdef double[::1] largest = result
     cdef idx row, below
     cdef int side
-    tree.expect(largest.shape[0], tree.n - 1)
+    tree.require_length(largest.shape[0], tree.n - 1)
     with nogil:
         for row in range(tree.n - 1):
             for side in range(2):
@@ -23,7 +23,7 @@ def least_above(Tree tree not None, values):
     cdef double[::1] least = result
     cdef idx row, below
     cdef int side
-    tree.expect(least.shape[0], tree.n - 1)
+    tree.require_length(least.shape[0], tree.n - 1)
     with nogil:
         for row in reversed(range(tree.n - 1)):
             for side in range(2):

@@ -113,7 +113,7 @@ cdef class Tree:
                 leaves[start[leaf]] = <slot_t>leaf
         return result
 
-    cdef int expect(self, idx length, idx expected) except -1:
+    cdef int require_length(self, idx length, idx expected) except -1:
         if length != expected:
             raise ValueError(f"Expected {expected} values for {self.n} leaves, not {length}.")
         return 0

@@ -100,7 +100,7 @@ def test_booleans(metric):
 @pytest.mark.parametrize("metric", METRICS)
 def test_work_in_chunks_changes_nothing(metric, monkeypatch):
     expected = linkage(X, "average", metric, ties="canonical")
-    monkeypatch.setattr(arrays, "_ENTRIES_AT_ONCE", 35)
+    monkeypatch.setattr(arrays, "ENTRIES_AT_ONCE", 35)
     assert_same_bits(linkage(X.astype(np.float32), "average", metric, ties="canonical"), expected)
     with pytest.raises(ValueError, match="row 30 has nan in column 2"):
         linkage([*X, [1, 1, np.nan, 1, 1]], metric=metric)

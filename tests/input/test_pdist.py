@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sample_points import BOOLEAN_METRICS, METRICS, binary, decimals, draw, gaussian, integers
+from sample_points import METRICS, binary, decimals, draw, gaussian, integers
 from scipy import sparse
 from scipy.spatial import distance
-from tree_checks import SCIPY_IS_THE_REFERENCE, assert_same_bits, scipy_distances
+from tree_checks import SCIPY_IS_THE_REFERENCE, assert_same_bits, reference_pdist, scipy_distances
 
 from agglo import pdist
 
@@ -26,7 +26,7 @@ ALIASES = {
     "hamming": "matching hamm ha h",
     "jaccard": "jacc ja j",
 }
-UNWEIGHTED = ("seuclidean", "mahalanobis", "jensenshannon")
+UNWEIGHTED = [metric for metric in METRICS if not METRICS[metric].weighted]
 X = draw(decimals, 12, 5)
 
 
@@ -58,11 +58,11 @@ def test_weights(metric):
     if metric == "yule":
         pytest.importorskip("scipy", "1.17")  # 1.15's pdist truncates the weighted counts
     w = np.random.default_rng(0).random(9) * (np.arange(9) != 4)
-    for shape in [binary] if metric in BOOLEAN_METRICS else [binary, decimals]:
+    for shape in [binary] if METRICS[metric].boolean else [binary, decimals]:
         points = draw(shape, 30, 9, metric)
         compare = assert_as_scipy if metric.endswith("euclidean") else assert_allclose
         noise = {} if metric.endswith("euclidean") else {"rtol": 1e-13, "atol": 1e-15}
-        compare(pdist(points, metric, w=w), distance.pdist(points, metric, w=w), **noise)
+        compare(pdist(points, metric, w=w), reference_pdist(points, metric, w=w), **noise)
     assert_same_bits(pdist(points, metric, w=None), pdist(points, metric))
 
 
@@ -96,7 +96,7 @@ def test_undefined_distances_are_scipys(metric):
     elif metric not in ("dice", "mahalanobis"):
         points[3:6, 1] = np.nan, np.inf, -1
     with np.errstate(all="ignore"):
-        expected = distance.pdist(points, metric)
+        expected = reference_pdist(points, metric)
     assert_allclose(pdist(points, metric), expected, atol=1e-15)
 
 
@@ -202,7 +202,7 @@ def test_a_function_named_like_a_metric_gets_its_rows_uncast():
     assert pdist([[2], [3]], dice) == 6
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", [metric for metric in METRICS if not METRICS[metric].formula])
 def test_scipys_own_functions(metric):
     points, function = draw(integers, 12, 4, metric), getattr(distance, metric)
     assert_allclose(pdist(points, function), distance.pdist(points, function), atol=1e-15)

@@ -13,7 +13,6 @@ from agglo import ClusterWarning, fclusterdata, linkage
 pytestmark = pytest.mark.filterwarnings("error")
 both_rules = pytest.mark.parametrize("ties", ["scipy", "canonical"])
 X = np.abs(draw(gaussian, 40, 4))
-DEGREES = {"euclidean": 1, "sqeuclidean": 2, "cityblock": 1, "chebyshev": 1, "minkowski": 1}
 
 
 def with_rows(rows, values):
@@ -85,9 +84,11 @@ def test_a_pair_with_no_distance_is_named_by_its_input_rows(n, method, ties):
 
 
 @both_rules
-@pytest.mark.parametrize(("method", "metric"), COMBINATIONS)
+@pytest.mark.parametrize(
+    ("method", "metric"), [c for c in COMBINATIONS if METRICS[c[1]].degree is not None]
+)
 def test_extreme_magnitudes(method, metric, ties):
-    points, degree = draw(decimals, 50, 4, metric), DEGREES.get(metric, 0)
+    points, degree = draw(decimals, 50, 4, metric), METRICS[metric].degree
     Z = linkage(points, method, metric, ties=ties)
     for exponent in -1000, -664, -520, -180, 180, 520, 664, 1015:
         if degree == 2:
@@ -104,7 +105,7 @@ def test_magnitudes_beyond_float32_in_every_index(method, metric, index, ties):
     Z = forced(points, method, metric, index, ties)
     for exponent in -480, -190, -70, 70, 190, 480:
         scaled = forced(np.ldexp(points, exponent), method, metric, index, ties)
-        scaled[:, 2] = np.ldexp(scaled[:, 2], -exponent * DEGREES.get(metric, 0))
+        scaled[:, 2] = np.ldexp(scaled[:, 2], -exponent * METRICS[metric].degree)
         assert_same_bits(scaled, Z)
 
 

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from pinned_trees import THRESHOLDS, points
-from sample_points import LINEAR_PATHS, METHODS, draw, gaussian
+from sample_points import LINEAR_PATHS, METHODS, draw, gaussian, lattice
 
 import agglo
 from agglo import explain
@@ -69,17 +69,35 @@ def test_equal_points_among_given_distances():
     assert explain(y + 1).duplicates == "ordinary"
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize(("n", "d"), [(2000, 40), (8000, 3), (8000, 40)])
-def test_the_memory_is_enough(method, n, d):
-    X = points("smooth", n, d)
-    agglo.linkage(X[:3000], method)  # imports what it needs
-    plan = explain(X, method)
+@pytest.mark.parametrize("ties", ["scipy", "canonical"])
+@pytest.mark.parametrize(
+    ("method", "metric", "n", "d"),
+    [
+        *[
+            (m, "euclidean", *shape)
+            for m in METHODS
+            for shape in ((2000, 40), (8000, 3), (4000, 400))
+        ],
+        *[(m, metric, 4000, 400) for m in ("single", "average") for metric in ("co", "jaccard")],
+        *[(m, "given", 3600, 2) for m in ("single", "average")],
+    ],
+)
+def test_the_memory_is_enough(method, metric, n, d, ties):
+    y = points("smooth", n, d)
+    y = (
+        y > 0
+        if metric == "jaccard"
+        else agglo.pdist(draw(lattice, n, d))
+        if metric == "given"
+        else y
+    )
+    plan = explain(y, method, metric, ties=ties)
+    agglo.linkage(y, method, metric, ties=ties)  # imports what it needs
     tracemalloc.start()
-    agglo.linkage(X, method, workers=1)
+    agglo.linkage(y, method, metric, ties=ties, workers=2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < X.nbytes + plan.memory + 2e6 < 5 * peak + 2e6
+    assert peak < plan.memory < 8 * peak
 
 
 def test_explain_does_not_cluster_and_does_not_refuse_for_memory(monkeypatch):
@@ -90,8 +108,8 @@ def test_explain_does_not_cluster_and_does_not_refuse_for_memory(monkeypatch):
         "Ties: canonical",
     ]
     assert "MB, quadratic in n" in text and "Leaf order: 8,000," in text
-    assert repr(explain([[0], [1]], metric=lambda u, v: 1 / 0)).endswith("n^2")
-    assert "If ties cost too much: rows" in repr(explain(points("smooth", 5000, 3), "ward"))
+    assert repr(explain([[0], [1]], metric=lambda u, v: 1 / 0)).endswith("n^2 distances")
+    assert "If ties get in the way: rows" in repr(explain(points("smooth", 5000, 3), "ward"))
 
 
 def test_explain_refuses_what_linkage_refuses():

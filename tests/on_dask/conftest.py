@@ -28,7 +28,6 @@ def tasks(monkeypatch):
     tasks, submit = Tasks(), _searches.Searches._submit
 
     monkeypatch.setattr(tuning, "COORDINATES_FOR_FILTER", 1)
-    monkeypatch.setattr(tuning, "DOUBTFUL_FEATURES", ())
 
     def recording(searches, worker, piece):
         submit(searches, worker, piece)

@@ -51,6 +51,7 @@ def loopback(n_workers, threads_per_worker=1, **options):
         mock.patch.dict(os.environ),  # Dask sets OMP_NUM_THREADS=1, which other tests would inherit
         # Or a worker that restarts again 15 s after it was killed is closed for good.
         dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        dask.config.set({"distributed.worker.profile.enabled": False}),  # unsafe without the GIL
         LocalCluster(
             n_workers=n_workers,
             threads_per_worker=threads_per_worker,

@@ -10,7 +10,8 @@
 from core.methods cimport is_reducible
 from core.sorting cimport Item
 from core.threads cimport Task, Work
-from core.tuning cimport CONSULTS_PER_ITEM, LISTED_CANDIDATES, LONG_LIST, MOST_ENTRIES, NEARLY_SPENT
+from core.tuning cimport (CONSULTS_PER_ITEM, COST_PER_ENTRY, LISTED_CANDIDATES, LONG_LIST,
+                          MOST_ENTRIES, NEARLY_SPENT, PRODUCTS_PER_NANOSECOND)
 
 cdef enum:
     MOST_CANDIDATES = 3 * LONG_LIST  # of two lists; with more, a list is given up
@@ -62,7 +63,8 @@ cdef class FilterIndex(FilteredIndex):
         """If ties have overflowed them often enough to repay it; returns whether they have."""
         cdef idx padded = self.filter.padded, count = self.covered.count
         # Both in rough nanoseconds for each cluster: the scans so far, and making the lists.
-        if (self.overflows * (2 + padded // 16) < 80 * LONG_LIST + count * padded // 300
+        cdef idx scans = self.overflows * (2 + padded // CHUNK)
+        if (scans < COST_PER_ENTRY * LONG_LIST + count * padded // PRODUCTS_PER_NANOSECOND
                 or self.lists.length == LONG_LIST or LONG_LIST * self.forest.n > MOST_ENTRIES
                 or self.filter.executor.takes(count, count)):  # whose lists stay short
             return False

@@ -1,7 +1,8 @@
 # Fills candidate lists from the float32 filter, on all threads.
 
 from core.threads cimport Task, Work
-from core.tuning cimport FEWEST_BLOCKS, MOST_QUERIES, TARGETS_PER_MATCH
+from core.tuning cimport (BATCHES_PER_THREAD, COST_OF_A_SHARD, FEWEST_BLOCKS, MOST_QUERIES,
+                          TARGETS_PER_MATCH)
 
 
 @cython.final
@@ -82,9 +83,10 @@ cdef class ListFilter(Filter):
         the search goes `both_ways`, to give each target's list one writer."""
         cdef idx batches = 1 if both_ways else ceil_div(queries.count, self.most_queries)
         cdef idx cost = <idx>(max(queries.count, <idx>FLANES) * targets.count * self.cost_a_pair())
+        cdef bint few = batches < BATCHES_PER_THREAD * self.job.workers
         cdef Search search = Search(
             queries, targets, round_up(ceil_div(queries.count, max(batches, 1)), WIDE * FLANES),
-            self.job.threads_for(cost // 8) if batches < 4 * self.job.workers else 1, NULL)
+            self.job.threads_for(cost // COST_OF_A_SHARD) if few else 1, NULL)
         if both_ways:
             search.target_limits = self.limits
         return self.job.each(Task(<Work>ListFilter.compare_shard, <void*>self, &search),

@@ -12,7 +12,7 @@ from core.tuning cimport LISTED_ABOVE
 cdef class WatchingIndex(FilteredIndex):
     cdef PackedCentroids packed
     cdef Item* tied
-    cdef idx multiplied  # the latest union, while the packed still hold its products
+    cdef idx multiplied  # the latest union, while `packed` still holds its products
 
     cdef int build(self) except -1:
         cdef idx n = self.forest.n

@@ -108,7 +108,7 @@ cdef class KdTree:
             for k in range(nodes, round_up(nodes, BRANCHES)):
                 self.blank(self.top, k)
             for k in range(nodes):
-                self.summarise(self.top - 1, k)
+                self.enclose(self.top - 1, k)
                 self.job.tick(50)
             nodes = ceil_div(nodes, BRANCHES)
         for k in range(self.dirty_count):
@@ -171,7 +171,7 @@ cdef class KdTree:
         for row in range(self.rows(level)):
             entry[row * BRANCHES] = NAN
 
-    cdef inline bint summarise(self, idx level, idx number) noexcept nogil:
+    cdef inline bint enclose(self, idx level, idx number) noexcept nogil:
         """Write a node's minima into its parent; returns whether any changed."""
         cdef const double* node = self.node(level, number)
         cdef double* entry = self.entry(level + 1, number)
@@ -217,7 +217,7 @@ cdef class KdTree:
                 self.dirty_count = 0
             for k in range(self.dirty_count):
                 parent = self.dirty[k] // BRANCHES
-                if self.summarise(level, self.dirty[k]) and not self.is_dirty[parent]:
+                if self.enclose(level, self.dirty[k]) and not self.is_dirty[parent]:
                     self.is_dirty[parent], self.dirty[changed] = True, parent
                     changed += 1
             self.dirty_count, level = changed, level + 1

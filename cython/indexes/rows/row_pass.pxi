@@ -25,14 +25,14 @@ cdef struct Layout:  # changes only when the rows are narrowed
     idx width, block_count, parts, run
     Method method
 
-cdef struct Request:  # a row to bring up to date
+cdef struct StaleRow:  # a row to bring up to date
     double* row
     slot_t column, since
     bint cold  # whether it has probably left the cache
 
 cdef struct Pass:
-    Request requests[2]  # with two, the rows merge into the second
-    slot_t request_count, fresh_count, first_block, floor
+    StaleRow stale[2]  # with two, the rows merge into the second
+    slot_t stale_count, fresh_count, first_block, floor
     slot_t fresh[2]  # points whose rows come from the source
     double* fresh_rows[2]
     double height, low_mass, high_mass
@@ -61,7 +61,7 @@ cdef class RowPass:
     cdef void do_part(self, const Pass* shared, idx part, int thread) noexcept nogil:
         cdef const Layout* layout = &self.layout
         cdef Pass task = shared[0]  # it lies on the caller's stack, beside what the caller writes
-        cdef Request target = task.requests[task.request_count - 1]
+        cdef StaleRow target = task.stale[task.stale_count - 1]
         # The calling thread, which has the bookkeeping too, takes the last and cheapest runs.
         cdef idx k, following, b = ((part if part else layout.parts) - 1) * layout.run
         while b < task.first_block:
@@ -70,16 +70,16 @@ cdef class RowPass:
             following = self.next_block(b)
             if task.fresh_count:
                 self.fetch(&task, b, following, thread)
-            for k in range(task.request_count):
-                catch_up(task.requests[k], layout, b, following)
-            if task.request_count == 2:
+            for k in range(task.stale_count):
+                catch_up(task.stale[k], layout, b, following)
+            if task.stale_count == 2:
                 update_row(layout.method, Update(
-                    target.row, task.requests[0].row, layout.mass_at, layout.slot_at, task.height,
+                    target.row, task.stale[0].row, layout.mass_at, layout.slot_at, task.height,
                     task.low_mass, task.high_mass, b * BLOCK, min((b + 1) * BLOCK, layout.width)))
             if target.column // BLOCK == b:
                 target.row[target.column] = INFINITY
             layout.lows[b] = self.least(target.row, b, task.floor)
-            if task.request_count == 2 and layout.bound_at and b * BLOCK < target.column:
+            if task.stale_count == 2 and layout.bound_at and b * BLOCK < target.column:
                 layout.undercuts[b] = self.any_undercut(target.row, b)
             b = following
 
@@ -121,7 +121,7 @@ cdef class RowPass:
         return found != 0
 
 
-cdef inline void catch_up(Request request, const Layout* layout, idx b,
+cdef inline void catch_up(StaleRow stale, const Layout* layout, idx b,
                           idx following) noexcept nogil:
     """Read the row's column from the rows born since it was last up to date."""
     cdef const Union* unions = layout.blocks[b].unions
@@ -129,15 +129,15 @@ cdef inline void catch_up(Request request, const Layout* layout, idx b,
     cdef idx line, k = layout.blocks[b].union_count - 1, j = -1
     if following < layout.block_count:
         ahead, j = layout.blocks[following].unions, layout.blocks[following].union_count - 1
-        if request.cold:
+        if stale.cold:
             for line in range(BLOCK // 8):
-                prefetch(request.row + following * BLOCK + 8 * line)
-    while k >= 0 and unions[k].born >= request.since:
-        if j >= 0 and ahead[j].born >= request.since:
-            prefetch(ahead[j].row + request.column)
+                prefetch(stale.row + following * BLOCK + 8 * line)
+    while k >= 0 and unions[k].born >= stale.since:
+        if j >= 0 and ahead[j].born >= stale.since:
+            prefetch(ahead[j].row + stale.column)
             j -= 1
-        request.row[unions[k].column] = unions[k].row[request.column]
+        stale.row[unions[k].column] = unions[k].row[stale.column]
         k -= 1
-    while j >= 0 and ahead[j].born >= request.since:
-        prefetch(ahead[j].row + request.column)
+    while j >= 0 and ahead[j].born >= stale.since:
+        prefetch(ahead[j].row + stale.column)
         j -= 1

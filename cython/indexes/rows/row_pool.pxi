@@ -1,8 +1,8 @@
 # Memory for the distance rows: equal rows in one allocation, repacked as they get narrower.
 
 from core.threads cimport Task, Work
-from core.tuning cimport (CACHED_BYTES, CROWDED_PERCENT, DEAD_SHARE, DEAD_SHARE_IF_CROWDED,
-                          FEWEST_DEAD, FEWEST_SPARE_ROWS, POINTS_PER_SPARE_ROW, UNCROWDED_DOUBLES)
+from core.tuning cimport (AMPLE_DOUBLES, CACHED_BYTES, DEAD_SHARE, DEAD_SHARE_IF_TIGHT, FEWEST_DEAD,
+                          FEWEST_SPARE_ROWS, POINTS_PER_SPARE_ROW, TIGHT_PERCENT)
 from indexes.rows.unions cimport row_stride
 
 cdef struct Repacking:
@@ -29,12 +29,12 @@ cdef idx pool_doubles(idx n) noexcept:
 cdef class RowPool:
     cdef Job job
     cdef double* memory
-    cdef idx stride
+    cdef idx stride, capacity
     cdef slot_t* owner  # by row: a slot, or NOBODY
     cdef slot_t* row_of  # by slot: a row, or NOBODY
     cdef slot_t* free  # a stack, so that the row in the cache is the one used again
     cdef idx free_count, rows
-    cdef idx crowded_from  # doubles in use: most of the half condensed matrix to stay within
+    cdef idx tight_from  # doubles in use: most of the half condensed matrix to stay within
     cdef slot_t* origin  # by row: where it was before the latest repacking
 
     cdef inline double* row(self, idx slot) noexcept nogil:
@@ -44,9 +44,9 @@ cdef class RowPool:
         return self.row_of[slot] != NOBODY
 
     cdef inline bint should_narrow(self, idx width, idx dead) noexcept nogil:
-        cdef bint crowded = (self.rows - self.free_count) * self.stride > self.crowded_from
+        cdef bint tight = (self.rows - self.free_count) * self.stride > self.tight_from
         return dead >= FEWEST_DEAD and dead * (
-            DEAD_SHARE_IF_CROWDED if crowded else DEAD_SHARE) >= width
+            DEAD_SHARE_IF_TIGHT if tight else DEAD_SHARE) >= width
 
     cdef inline void acquire(self, idx slot) noexcept nogil:
         cdef idx row = self.rows
@@ -55,6 +55,7 @@ cdef class RowPool:
             row = self.free[self.free_count]
         else:
             self.rows += 1
+        invariant((row + 1) * self.stride <= self.capacity)
         self.owner[row], self.row_of[slot] = slot, row
 
     cdef inline void release(self, idx slot) noexcept nogil:
@@ -98,9 +99,9 @@ cdef class RowPool:
 
 cdef RowPool new_row_pool(Job job, idx n):
     cdef RowPool pool = RowPool.__new__(RowPool)
-    pool.job, pool.stride = job, row_stride(n)
-    pool.crowded_from = max(n * n // 4, <idx>UNCROWDED_DOUBLES) * CROWDED_PERCENT // 100
+    pool.job, pool.stride, pool.capacity = job, row_stride(n), pool_doubles(n)
+    pool.tight_from = max(n * n // 4, <idx>AMPLE_DOUBLES) * TIGHT_PERCENT // 100
     pool.row_of = job.slots(4 * n, NOBODY)
     pool.owner, pool.free, pool.origin = pool.row_of + n, pool.row_of + 2 * n, pool.row_of + 3 * n
-    pool.memory = <double*>job.take(pool_doubles(n), sizeof(double))
+    pool.memory = <double*>job.take(pool.capacity, sizeof(double))
     return pool

@@ -120,8 +120,8 @@ cdef class RowStore(Index):
             slot = self.holders.slots[self.next_victim]
             if slot != x and slot != y:
                 self.evict(slot)
-        task.fresh_count, task.request_count = 0, 1 + (x != y)
-        for k in range(task.request_count):
+        task.fresh_count, task.stale_count = 0, 1 + (x != y)
+        for k in range(task.stale_count):
             slot = y if k else x
             if not self.pool.holds(slot):
                 self.pool.acquire(slot)
@@ -129,7 +129,7 @@ cdef class RowStore(Index):
                 self.since[slot], task.fresh[task.fresh_count] = 0, self.point_of[slot]
                 task.fresh_rows[task.fresh_count] = self.pool.row(slot)
                 task.fresh_count += 1
-            task.requests[k] = Request(
+            task.stale[k] = StaleRow(
                 self.pool.row(slot), self.column_of[slot], self.since[slot],
                 self.forest.count > self.since[slot] + COLD_AFTER and not self.holders.has(slot))
             self.since[slot] = self.forest.count

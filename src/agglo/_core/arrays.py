@@ -14,7 +14,7 @@ Floats = NDArray[np.float64]
 Slots = NDArray[np.int32]
 
 # Enough to make a NumPy call worth its overhead, and little enough to answer Ctrl-C between two.
-_ENTRIES_AT_ONCE = 1 << 21
+ENTRIES_AT_ONCE = 1 << 21
 
 
 def as_array(
@@ -99,7 +99,7 @@ def as_floats(
     """A C-ordered, aligned float64 array; unless `copy`, the same object if it is one already."""
     if not copy and array.dtype == np.float64 and array.flags.c_contiguous and array.flags.aligned:
         return array
-    if array.size <= _ENTRIES_AT_ONCE and array.dtype.kind in "fiub" and array.itemsize <= 8:
+    if array.size <= ENTRIES_AT_ONCE and array.dtype.kind in "fiub" and array.itemsize <= 8:
         return np.array(array, np.float64, order="C")
     require_memory(8 * array.size, f"A float64 copy of `{name}`")
     floats = np.empty(array.shape)
@@ -145,7 +145,7 @@ def _name_non_number(chunk: NDArray[Any], start: int, name: str, labels: Labels)
 
 def row_chunks(array: NDArray[Any]) -> list[slice]:
     """Slices of the first axis, for work on a large array that Ctrl-C can interrupt."""
-    entries = _ENTRIES_AT_ONCE // (16 if array.dtype.kind in "OSUT" else 1)  # slower to convert
+    entries = ENTRIES_AT_ONCE // (16 if array.dtype.kind in "OSUT" else 1)  # slower to convert
     if array.size <= entries:
         return [slice(0, len(array))] if len(array) else []
     step = max(1, entries * len(array) // array.size)

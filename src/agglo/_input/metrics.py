@@ -185,14 +185,18 @@ Need = Literal["no zero row", "one zero row at most", "no constant row", "no neg
 @dataclass(frozen=True)
 class Metric:
     name: str
-    recipe: Callable[..., Prepared]  # from (name, X, **keywords) to a formula and its points
-    # Scaling the points by c scales the distances by c ** degree. None: only equality counts.
+    # From (name, X, **keywords) to a formula and its points. `_plain` and `_bitsets` serve a
+    # formula of the metric's own name, on numbers or on booleans.
+    recipe: Callable[..., Prepared]
+    # Scaling the points by c scales the distances by c ** degree, which lets huge or tiny points
+    # be brought into range. None: they are taken as they are.
     degree: int | None
     aliases: str = ""
     keywords: tuple[str, ...] = ("w",)
     needs: tuple[Need, ...] = ()
     power: int = 1  # to which it takes differences, unless `p` is given
-    # The formula, if the short cut for small input may apply it to X, or to its centred rows.
+    # The formula, if the short cut for small input may apply it to X or to its centred rows. That
+    # is safe if it has no parameter, and gives NaN or infinity wherever `needs` are not met.
     short_cut: str | None = None
 
     @property
@@ -221,7 +225,11 @@ class Metric:
         self, X: NDArray[Any], name: str, labels: Labels, copy: bool = False
     ) -> NDArray[Any]:
         """X as float64, except that fingerprints need not grow 8-fold on their way to bits."""
-        if self.degree is None and X.dtype.kind in "biu" and X.itemsize <= 4:
+        if (
+            self.recipe in (_bitsets, _hamming, _apart_if_empty)
+            and X.dtype.kind in "biu"
+            and X.itemsize <= 4
+        ):
             return X
         return as_floats(X, name, labels, copy=copy)
 

@@ -1,4 +1,4 @@
-"""The `linkage` function, its seven shortcuts, and `explain`."""
+"""The `linkage` function, a function for each of its methods, and `explain`."""
 
 from dataclasses import replace
 from traceback import clear_frames
@@ -140,7 +140,7 @@ def explain(
     Ward linkage of n = 100,000 observations
     Algorithm: rounds of reciprocal nearest neighbours, on a k-d tree
     Ties: canonical
-    Memory: up to 47 MB, linear in n
+    Memory: up to 60 MB, linear in n
     Time grows as: about n log n
     """
     source = read_for(method, y, metric, metric_kwargs, workers)
@@ -196,7 +196,7 @@ def euclidean_advice(metric: object, name: str) -> str:
     )
 
 
-class _Shortcut(Protocol):
+class _ForMethod(Protocol):
     __name__: str
     __qualname__: str
 
@@ -205,21 +205,21 @@ class _Shortcut(Protocol):
     ) -> Floats: ...
 
 
-def _shortcut(method: Method) -> _Shortcut:
-    def shortcut(
+def _for_method(method: Method) -> _ForMethod:
+    def function(
         y: ArrayLike, *, ties: Ties = "auto", workers: int | None = None, progress: Progress = False
     ) -> Floats:
         return linkage(y, method, ties=ties, workers=workers, progress=progress)
 
-    shortcut.__name__ = shortcut.__qualname__ = method
-    shortcut.__doc__ = f'The same as ``linkage(y, "{method}")``; see `linkage`.'
-    return shortcut
+    function.__name__ = function.__qualname__ = method
+    function.__doc__ = f'The same as ``linkage(y, "{method}")``; see `linkage`.'
+    return function
 
 
-single = _shortcut("single")
-complete = _shortcut("complete")
-average = _shortcut("average")
-weighted = _shortcut("weighted")
-centroid = _shortcut("centroid")
-median = _shortcut("median")
-ward = _shortcut("ward")
+single = _for_method("single")
+complete = _for_method("complete")
+average = _for_method("average")
+weighted = _for_method("weighted")
+centroid = _for_method("centroid")
+median = _for_method("median")
+ward = _for_method("ward")

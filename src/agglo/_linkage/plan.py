@@ -45,7 +45,8 @@ class Plan:
     driver: Driver
     tie_breaker: TieBreaker
     duplicates: Duplicates
-    memory: int  # the most bytes beyond the input
+    profile_memory: int  # the most bytes that were needed to get here
+    run_memory: int  # and that running the plan adds
     merges: int  # after which the driver may stop
     replay_budget: float = math.inf  # rough nanoseconds, after which the plan fails
     rescaled: bool = False  # whether given distances are first brought into a safe range
@@ -53,26 +54,37 @@ class Plan:
     fallback: "Plan | None" = None
 
     @property
+    def memory(self) -> int:
+        """The most bytes beyond the input."""
+        return self.profile_memory + self.run_memory
+
+    @property
     def quadratic_memory(self) -> bool:
         return self.index in ("matrix", "rows") and self.method != "single"
 
     def __repr__(self) -> str:
-        time = {"k-d tree": "about n log n", "members": "n^2 d at most, and usually far less"}
         lines = [
             f"{self.method.capitalize()} linkage of n = {self.n:,} observations",
             f"Algorithm: {_WORDS[self.driver]}, on {_WORDS[self.index]}",
             f"Ties: {_WORDS[self.tie_breaker]}",
             f"Memory: {self._memory()}",
-            f"Time grows as: {time.get(self.index, 'n^2 d' if self.features else 'n^2')}",
+            f"Time grows as: {self._time()}",
         ]
         last = self
         while last.fallback:
             last = last.fallback
         if last.index != self.index:
-            lines.append(f"If ties cost too much: {_WORDS[last.index]}, in {last._memory()}")
+            lines.append(f"If ties get in the way: {_WORDS[last.index]}, in {last._memory()}")
         if self.ordering_memory:
             lines.append(f"Leaf order: {self.ordering_memory / 1e6:,.0f} MB, and n^3 time at most")
         return "\n".join(lines)
+
+    def _time(self) -> str:
+        if self.index == "k-d tree" and self.features < tuning.DOUBTFUL_FEATURES.start:
+            return "about n log n"
+        if self.index in ("k-d tree", "members"):
+            return "between n log n and n^2 d, by how the points spread"
+        return "n^2 d, in float32" if self.index == "filter" else "n^2 distances"
 
     def _memory(self) -> str:
         growth = "quadratic" if self.quadratic_memory else "linear"
@@ -164,7 +176,8 @@ def _index_for_spread(profile: Profile, by_shape: Index) -> Index:
         return _general_index(profile)
     if spread.fine:
         return "k-d tree"
-    if spread.tied or spread.noisy or profile.features not in tuning.DOUBTFUL_FEATURES:
+    doubtful = profile.features in tuning.DOUBTFUL_FEATURES
+    if spread.tied or spread.noisy or profile.remote or not doubtful:
         return by_shape
     # The tree reads every feature of the near points. The filter reads all points, each at the cost
     # of about one such feature; or half that where rounds fill its tiles, or the heap is dear.
@@ -185,8 +198,8 @@ def plan_for(profile: Profile, index: Index) -> Plan:
     elif by_centroids and method != "single":
         duplicates = "merged" if canonical else "linked" if driver == "heap" else "hidden"
     tie_breaker: TieBreaker = "ranks" if canonical else "replay" if replays else "exact"
-    memory = _memory(profile, index, driver)
-    plan = Plan(method, n, features, index, driver, tie_breaker, duplicates, memory, n - 1)
+    memory = profile.memory, _memory(profile, index, driver)
+    plan = Plan(method, n, features, index, driver, tie_breaker, duplicates, *memory, n - 1)
     if profile.given:  # the kernels check each distance as they read it, which saves a pass
         return replace(plan, fallback=replace(plan, rescaled=True))
     if not replays or n > tuning.MOST_POINTS_FOR_SCIPY_TIES:
@@ -213,10 +226,16 @@ def _driver(profile: Profile, index: Index) -> Driver:
 
 def _memory(profile: Profile, index: Index, driver: Driver) -> int:
     n, features = profile.n, profile.features
+    given = kernels.ranking_bytes(n) if profile.given and profile.canonical else 0
     if profile.method == "single":
-        return n * (300 + 24 * features)
-    if index in ("matrix", "rows"):
-        return kernels.row_bytes(n, features, index == "matrix") + 4 * n * n * profile.called
-    if index == "filter":
-        return n * (700 + (13 if driver == "heap" else 9) * features)
-    return n * (400 + 32 * features)
+        sizes = tuning.TREE_PRIM_BYTES if index == "k-d tree" else tuning.PRIM_BYTES
+        if profile.given and driver == "prim" and profile.duplicates:
+            given += 8 * profile.distinct**2
+    elif index in ("matrix", "rows"):
+        stored = 4 * n * n if profile.called else given
+        return kernels.row_bytes(n, features, index == "matrix") + stored
+    elif index == "filter":
+        sizes = tuning.HEAP_FILTER_BYTES if driver == "heap" else tuning.FILTER_BYTES
+    else:
+        sizes = tuning.TREE_BYTES
+    return n * (sizes[0] + sizes[1] * features) + given

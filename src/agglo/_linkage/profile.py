@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.arrays import Floats, Slots, as_floats, largest_magnitude, row_chunks
+from .._core.arrays import ENTRIES_AT_ONCE, Floats, Slots, as_floats, largest_magnitude, row_chunks
 from .._core.instruction_sets import kernels
 from .._core.resources import require_memory
 from .._input.given import GivenDistances
@@ -51,7 +51,10 @@ class Spread(NamedTuple):
 class Profile:
     """Under canonical ties, `source` has the points in the order of their ranks."""
 
-    def __init__(self, job: kernels.Job, source: Source, method: str, canonical: bool) -> None:
+    def __init__(
+        self, job: kernels.Job, source: Source, method: str, canonical: bool, remote: bool = False
+    ) -> None:
+        self.remote = remote  # whether other machines can take the filter's searches
         self.job, self.method, self.canonical, self.n = job, method, canonical, source.n
         self.source = source = source.in_safe_range() if isinstance(source, Points) else source
         self.ranked: Classes | None = None
@@ -67,6 +70,17 @@ class Profile:
     def prepared(self) -> Prepared:
         assert isinstance(self.source, Points)
         return self.source.prepared
+
+    @property
+    def memory(self) -> int:
+        """The most bytes that checking, sorting and preparing the points take."""
+        if not isinstance(self.source, Points):
+            return 0
+        X = self.source.X
+        prepared = 0 if self.called or self.prepared.points is X else self.prepared.points.nbytes
+        ranking = self.canonical * 8 * X.size * (1 + self.source.is_angular)
+        chunks = 2 * X.itemsize * min(X.size, ENTRIES_AT_ONCE)
+        return int(X.nbytes + prepared + ranking + chunks + 64 * self.n)
 
     @cached_property
     def duplicates(self) -> Classes | None:
@@ -124,7 +138,7 @@ def _sample(job: kernels.Job, prepared: Prepared, unique: Slots, origin: Floats)
     columns = kernels.between(prepared.open(job), unique, sample).T
     for row, column in zip(nearest, columns, strict=True):
         row[:] = np.sort(np.partition(column, kept)[: kept + 1])
-        near.append(int(np.count_nonzero(column <= twice * row[4])))
+        near.append(int(np.count_nonzero(column <= twice * row[tuning.NEIGHBOUR])))
     keys = nearest**2 if prepared.formula == "euclidean" else nearest
     norms = ((_means(prepared, sample) - origin) ** 2).sum(axis=1)
     noise = kernels.cosine_noise(features) * (prepared.formula == "cosine")

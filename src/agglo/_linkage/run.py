@@ -39,11 +39,11 @@ def cluster(
 ) -> Floats:
     """The linkage matrix."""
     with kernels.Job(request.threads, request.report) as job:
-        profile = Profile(job, source, request.method, request.canonical)
+        profile = Profile(job, source, request.method, request.canonical, bool(request.executor))
         plan: Plan | None = planner(profile)
         while plan:
             task = f"{plan.method.capitalize()} linkage of {plan.n:,} points"
-            require_memory(plan.memory, task, _LINEAR_MEMORY * plan.quadratic_memory)
+            require_memory(plan.run_memory, task, _LINEAR_MEMORY * plan.quadratic_memory)
             try:
                 if isinstance(source, GivenDistances):
                     return _from_distances(plan, profile, source, request.as_found)

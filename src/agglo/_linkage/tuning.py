@@ -13,7 +13,7 @@ MOST_SMALL_POINTS = 512  # BITS
 MOST_SMALL_WORK = 1 << 22  # n * n * features
 
 # SciPy's own distances: in a matrix, or in rows.
-MOST_POINTS_FOR_MATRIX = 2024  # 32 MB, up to which malloc reuses memory and need not zero pages
+MOST_POINTS_FOR_MATRIX = 2024  # 32 MB, up to which malloc need not zero fresh pages. BITS
 DEEP = 32  # features, from which computing each distance once, in full tiles, repays 160 MB. BITS
 MOST_DEEP_POINTS_FOR_MATRIX = 4500
 MOST_POINTS_FOR_ROWS = 12_000  # where there is a choice: rows then take about 200 MB. BITS
@@ -54,6 +54,7 @@ FEWEST_IN_CLASS = 12  # such a class fills most of a list of neighbours
 # The sample that shows how points spread. BITS, since ties and noise can send them to rows.
 SAMPLE_FOR_ORIGIN = 255  # enough for a median that outliers do not move
 SAMPLED = 16  # points whose distances to all others are measured
+NEIGHBOUR = 4  # the one whose distance shows how far a search goes, after some have merged
 SAMPLED_TO_WARN = 3  # a smaller share of the points cannot slow the whole by much
 LISTED = 24  # the neighbours in a list of the filter
 FAR_SHARE = 50  # the nearest 1 / this of the points stand for a typical height
@@ -71,3 +72,10 @@ MOST_POINTS_FOR_CENTROID_ROWS = 24_000  # rows take 1 GB here, which beats repla
 # The nanoseconds a pair that replays may cost before rows take over. BITS
 ROW_COST, ROW_COST_PER_FEATURE = 1, 0.01  # what rows take themselves
 COST_TO_SAVE_MEMORY = 4  # beyond MOST_POINTS_FOR_ROWS, a few times that is worth paying
+
+# Memory, as (bytes a point, bytes a coordinate), measured with room to spare.
+PRIM_BYTES = 700, 24  # with lists of neighbours, both ways
+TREE_PRIM_BYTES = 300, 32
+TREE_BYTES = 400, 32
+FILTER_BYTES = 700, 9
+HEAP_FILTER_BYTES = 700, 13

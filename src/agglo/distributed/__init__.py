@@ -127,16 +127,18 @@ def _connect(client: Client | None, stack: ExitStack) -> Client:
     if client is None:
         # The kernels release the GIL, so one worker in this process uses every core. Processes
         # would each hold the points, and fail in a script without a __main__ guard.
-        local = LocalCluster(
-            n_workers=1,
-            threads_per_worker=cpu_count(),
-            processes=False,
-            memory_limit=None,
-            protocol="tcp://",
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-        )
+        # Dask's profiler reads other threads' frames, which crashes free-threaded Python.
+        with dask.config.set({"distributed.worker.profile.enabled": False}):
+            local = LocalCluster(
+                n_workers=1,
+                threads_per_worker=cpu_count(),
+                processes=False,
+                memory_limit=None,
+                protocol="tcp://",
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+            )
         client = stack.enter_context(Client(stack.enter_context(local), set_as_default=False))
     if not isinstance(client, Client) or client.asynchronous:
         raise TypeError(f"`client` must be a synchronous distributed.Client, not {client!r}.")
