@@ -143,7 +143,7 @@ def _choose_index(profile: Profile) -> Index:
         pays = n >= min(_points_for_tree(crossover, features), tuning.MOST_POINTS_FOR_ROWS)
         return "members" if pays and features <= tuning.MOST_FEATURES_FOR_MEMBERS else general
     if method == "single":
-        n = profile.distinct if n > tuning.MOST_POINTS_FOR_PLAIN_PRIM else n
+        n = profile.distinct
         if "k-d tree" in possible and n >= _points_for_tree(tuning.PRIM, features):
             return "k-d tree"
         pays = n > tuning.MOST_SMALL_POINTS and n * features >= tuning.COORDINATES_FOR_FILTER
@@ -179,10 +179,11 @@ def _index_for_spread(profile: Profile, by_shape: Index) -> Index:
     doubtful = profile.features in tuning.DOUBTFUL_FEATURES
     if spread.tied or spread.noisy or profile.remote or not doubtful:
         return by_shape
-    # The tree reads every feature of the near points. The filter reads all points, each at the cost
-    # of about one such feature; or half that where rounds fill its tiles, or the heap is dear.
+    # In units of one feature of one point that the tree reads, the filter pays about one for each
+    # point; or half, where rounds fill its tiles or the heap makes the tree dear.
     halved = profile.canonical != (profile.method in _INVERTING)
-    by_tree, by_filter = spread.near * profile.features, profile.distinct / (1 + halved)
+    by_tree = (spread.near + tuning.POINTS_ON_THE_WAY) * profile.features
+    by_filter = (profile.distinct + tuning.COST_OF_A_LIST) / (1 + halved)
     return "k-d tree" if by_tree < by_filter else "filter"
 
 
@@ -220,6 +221,8 @@ def _driver(profile: Profile, index: Index) -> Driver:
         profile.n <= tuning.MOST_POINTS_FOR_PLAIN_PRIM
         and 8 * profile.n * profile.features <= tuning.PLAIN_PRIM_BYTES
     )
+    if few and profile.features and profile.n > tuning.MOST_SMALL_POINTS:
+        few = 2 * profile.distinct > profile.n  # or else grouping saves three quarters of the pairs
     # Lists ask for some pairs twice, and a user's function is called once for each.
     return "plain prim" if index == "rows" and (few or profile.called) else "prim"
 

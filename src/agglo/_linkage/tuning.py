@@ -63,6 +63,8 @@ FINE_BLURS = 100  # a neighbour within so many errors of float32 is too near for
 # the ratio of its mean to its spread, and this allows for a ratio of a few thousand.
 PARALLEL = 2.0**-40
 DOUBTFUL_FEATURES = range(9, 33)  # the sample chooses between the k-d tree and the filter
+POINTS_ON_THE_WAY = 175  # that a search of the tree reads besides the near ones
+COST_OF_A_LIST = 5000  # keeping one costs as much as filtering so many points
 
 # Centroid and median under SciPy's ties, in the filter. BITS
 FEATURES_TO_SPECULATE = 24  # from here, doing without the heap is over 1.5 times as fast
