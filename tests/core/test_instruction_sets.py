@@ -71,18 +71,19 @@ def test_the_variant_in_use_is_the_one_reported(asked):
 
 
 def test_an_unknown_variant_is_refused():
-    with pytest.raises(AssertionError, match=r"AGGLO_SIMD='mmx'.*choose from baseline"):
+    with pytest.raises(AssertionError, match=f"AGGLO_SIMD='mmx'.*choose from {AVAILABLE[0]}"):
         fresh_process.run("import agglo; agglo.linkage([1])", AGGLO_SIMD="mmx")
 
 
+@pytest.mark.skipif(len(AVAILABLE) < 2, reason="needs a choice")
 def test_the_choice_is_among_the_variants_that_were_built():
-    code = """
+    code = f"""
         import sys
-        sys.modules["agglo._kernels_x86_64_v4"] = sys.modules["agglo._kernels_x86_64_v3"] = None
+        sys.modules["agglo._kernels_{AVAILABLE[-1].replace("-", "_")}"] = None
         import agglo
         agglo.show_config()
     """
-    assert "baseline (available: baseline)" in fresh_process.run(code, AGGLO_SIMD="")
+    assert f"instruction set: {AVAILABLE[-2]} " in fresh_process.run(code, AGGLO_SIMD="")
 
 
 def test_tiny_numbers_survive_the_import():

@@ -23,6 +23,7 @@ import agglo
 from agglo._core.instruction_sets import kernels
 
 X = draw(decimals, 2500, 3)
+FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 
 
 def long_call(name):
@@ -72,7 +73,6 @@ def test_ctrl_c(name, workers):
     """The signal comes from a Python thread, which also shows that the GIL is released."""
     call, before = long_call(name), thread_ids()
     timer = threading.Timer(0.15, signal.raise_signal, [signal.SIGINT])
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     start = time.monotonic()
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -80,7 +80,6 @@ def test_ctrl_c(name, workers):
             call(workers=workers)
     finally:
         timer.cancel()
-        signal.signal(signal.SIGINT, handler)
     assert time.monotonic() - start < 3
     assert_threads_end(before)
 
@@ -119,6 +118,7 @@ def test_progress_bar(capsys):
     assert "45/45" in capsys.readouterr().err
 
 
+@pytest.mark.skipif(FREE_THREADED, reason="has no GIL to release")
 def test_python_threads_run_between_the_polls_of_a_call():
     ticks, seen, stop = [], [], threading.Event()
 
@@ -212,11 +212,10 @@ def test_a_helper_can_fail_while_the_caller_holds_the_gil():
     assert fresh_process.run(code) == "nan\n"
 
 
+@pytest.mark.skipif(not FREE_THREADED, reason="needs free-threaded Python")
 def test_free_threaded_python_stays_so():
-    if not sysconfig.get_config_var("Py_GIL_DISABLED"):
-        pytest.skip("needs free-threaded Python")
     code = "import sys, agglo; agglo.fcluster(agglo.linkage([1]), 1); print(sys._is_gil_enabled())"
-    assert fresh_process.run(code) == "False\n"
+    assert fresh_process.run(code, PYTHON_GIL="") == "False\n"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the kernel's counts of each thread")
