@@ -5,7 +5,7 @@ option(AGGLO_CHECKED "Build with bounds checks, AddressSanitizer and UBSan" OFF)
 set(AGGLO_VARIANTS "" CACHE STRING "The instruction sets to build, such as x86-64-v3; all if empty")
 
 find_package(Python COMPONENTS Interpreter Development.Module REQUIRED)
-find_package(Cython MODULE REQUIRED VERSION 3.1)
+find_package(Cython MODULE REQUIRED VERSION 3.3)
 include(UseCython)
 
 set(CMAKE_C_STANDARD 11)

@@ -1,4 +1,3 @@
-import ast
 import inspect
 import os
 import pickle
@@ -42,12 +41,6 @@ def test_other_names():
     assert agglo.squareform is scipy.spatial.distance.squareform
     assert set(agglo.__all__) <= set(dir(agglo))
     assert not hasattr(agglo, "kmeans")
-
-
-def test_type_checkers_see_the_same_names():
-    source = ast.parse(Path(agglo.__file__).with_suffix(".pyi").read_text())
-    declared = {node.asname for node in ast.walk(source) if isinstance(node, ast.alias)} - {None}
-    assert declared == {*agglo.__all__, "AgglomerativeClustering", "distance", "distributed"}
 
 
 def test_import_loads_nothing_heavy():

@@ -17,15 +17,11 @@ concurrency:
 jobs:
   checks:
     runs-on: ubuntu-latest
-    strategy:
-      fail-fast: false
-      matrix:
-        python: ["3.11", "3.13"]
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
-          python-version: ${{ matrix.python }}
+          python-version: "3.15"
       - run: bash .ci/run
 
   sanitizers:
@@ -34,7 +30,7 @@ jobs:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
-          python-version: "3.13"
+          python-version: "3.15"
       - run: pip install ".[test]" -C cmake.define.AGGLO_CHECKED=ON -C install.strip=false
       # --capture=sys lets a sanitizer's report out before it ends the process.
       - run: >-
@@ -50,7 +46,7 @@ jobs:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
-          python-version: "3.14t"
+          python-version: "3.15t"
       - run: pip install ".[test]"
       - name: agglo leaves the GIL off
         shell: python
@@ -73,7 +69,7 @@ jobs:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
-          python-version: "3.13"
+          python-version: "3.15"
       - run: pip install "cibuildwheel>=4.4,<5"
       - run: cibuildwheel --output-dir wheelhouse
       - uses: actions/upload-artifact@v7

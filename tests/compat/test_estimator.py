@@ -64,14 +64,12 @@ def test_attributes_are_scikit_learns(method, tied):
     "metric",
     [
         *["braycurtis", "canberra", "chebyshev", "cityblock", "correlation", "cosine", "dice"],
-        *["hamming", "jaccard", "l1", "l2", "manhattan", "matching", "minkowski"],
+        *["hamming", "jaccard", "l1", "l2", "manhattan", "minkowski"],
         *["rogerstanimoto", "russellrao", "sokalsneath", "sqeuclidean", "yule"],
         manhattan_distances,
     ],
 )
 def test_metrics_are_scikit_learns(metric, method):
-    if metric == "matching" and metric not in _VALID_METRICS:
-        pytest.skip("scikit-learn 1.10 no longer takes this name")
     X = np.random.default_rng(0).integers(0, 2, (60, 12))
     assert_same_fit(X, n_clusters=9, linkage=method, metric=metric, compute_distances=True)
 
@@ -201,8 +199,10 @@ def test_a_precomputed_matrix_is_read_in_place(form, tmp_path):
         matrix = np.load(tmp_path / "matrix.npy", mmap_mode="r")
     elif form == "DataFrame":
         matrix = pd.DataFrame(matrix)
+    model = AgglomerativeClustering(metric="precomputed", linkage="single")
+    model.fit(matrix)  # imports what it needs
     tracemalloc.start()
-    AgglomerativeClustering(metric="precomputed", linkage="single").fit(matrix)
+    model.fit(matrix)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4000**2 / 4

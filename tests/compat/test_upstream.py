@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from scipy.cluster import hierarchy
 
 import agglo
 
@@ -15,7 +14,7 @@ import agglo
 @pytest.mark.parametrize(
     ("module", "selection", "at_least"),
     [
-        (f"{hierarchy.__package__}.tests.test_hierarchy", "", 90),  # 1.18 moved it
+        ("scipy.cluster.hierarchy.tests.test_hierarchy", "", 90),
         ("scipy.spatial.tests.test_distance", "pdist", 100),
         ("sklearn.cluster.tests.test_hierarchical", "", 50),
     ],

@@ -55,8 +55,6 @@ def test_many_blocks_on_any_number_of_threads(metric):
 
 @pytest.mark.parametrize("metric", [metric for metric in METRICS if metric not in UNWEIGHTED])
 def test_weights(metric):
-    if metric == "yule":
-        pytest.importorskip("scipy", "1.17")  # 1.15's pdist truncates the weighted counts
     w = np.random.default_rng(0).random(9) * (np.arange(9) != 4)
     for shape in [binary] if METRICS[metric].boolean else [binary, decimals]:
         points = draw(shape, 30, 9, metric)

@@ -33,7 +33,7 @@ _ORIGINAL_METHODS = {"single", "complete", "average", "ward"}
 # each pair of children in the order found. Its label numbers follow from that order.
 _PRIM_METRICS = {
     *("braycurtis", "canberra", "chebyshev", "cityblock", "dice", "euclidean", "hamming"),
-    *("haversine", "jaccard", "l1", "l2", "manhattan", "matching", "minkowski"),
+    *("haversine", "jaccard", "l1", "l2", "manhattan", "minkowski"),
     *("rogerstanimoto", "russellrao", "sokalsneath"),
 }
 _PASS_THE_MATRIX = 'To apply its formula all the same, pass `metric(X)` with metric="precomputed".'

@@ -4,10 +4,15 @@ import threading
 from types import ModuleType
 from typing import Self
 
+lazy from scipy.cluster import hierarchy
+lazy from scipy.spatial import distance
+
 import agglo
 
+lazy from . import stand_ins
+
 _lock = threading.Lock()
-_active: list["Patch"] = []
+_active: list[Patch] = []
 _originals: dict[tuple[ModuleType, str], object] = {}
 
 
@@ -78,11 +83,6 @@ def patch_scipy(*, pdist: bool = False, optimal_ordering: bool = False) -> Patch
     array([[0. , 1. , 1. , 2. ],
            [2. , 3. , 4.5, 3. ]])
     """
-    from scipy.cluster import hierarchy
-    from scipy.spatial import distance
-
-    from . import stand_ins
-
     # Importing all first means that a failed import leaves SciPy as it was.
     replacements: dict[tuple[ModuleType, str], object] = {
         (hierarchy, name): getattr(stand_ins, name, getattr(agglo, name))

@@ -35,7 +35,7 @@ def _needs_scipys_distances(X: ArrayLike, metric: MetricLike) -> bool:
         return False
     try:
         name = named_metric(metric).name
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return True  # a function, whose rows SciPy casts in its own way, or a name that we lack
     if name == "dice":  # SciPy's formula also takes degrees of membership
         return not np.isin(X, (0, 1)).all()
@@ -138,7 +138,7 @@ def cut_tree(
 ) -> NDArray[np.int64]:
     tree = read_tree(Z, check_sizes=True)
     if n_clusters is not None:
-        n_clusters = np.clip(np.ceil(n_clusters), 1, tree.n)
+        n_clusters = np.clip(np.ceil(np.asarray(n_clusters, float)), 1, tree.n)
     return agglo.cut_tree(Z if height is not None else _by_height(tree), n_clusters, height)
 
 

@@ -112,7 +112,7 @@ def as_floats(
         try:
             with np.errstate(over="ignore"):
                 floats[rows] = chunk
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             _name_non_number(chunk, rows.start, name, labels)
             raise
         if chunk.dtype.kind in "mM":  # NumPy casts a missing time to -2 ** 63

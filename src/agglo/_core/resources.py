@@ -6,11 +6,14 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
+lazy from concurrent.futures import ThreadPoolExecutor
+
+lazy import joblib
+lazy import psutil
+lazy from tqdm.auto import tqdm
 
 Progress = bool | Callable[[int, int], object]
 Report = Callable[[float], object]
-_T = TypeVar("_T")
 
 # Rough nanoseconds of work below which a second thread does not repay its start.
 _COST_FOR_THREADS = 1_500_000
@@ -46,17 +49,13 @@ def thread_count(workers: int | None, cost: float) -> int:
 
 def usable_cores() -> int:
     """The cores that affinity, the container's quota and OMP_NUM_THREADS allow."""
-    from joblib import cpu_count
-
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    cores: int = cpu_count()
+    cores: int = joblib.cpu_count()
     return min(cores, int(asked)) if asked.isdecimal() and int(asked) else cores
 
 
 def available_memory() -> int:
     """The bytes that can be allocated without swapping or being killed."""
-    import psutil
-
     # psutil reports the host's memory, but a container or batch job dies at its own limit.
     return min([int(psutil.virtual_memory().available), *_room_in_cgroups()])
 
@@ -138,8 +137,6 @@ def _reporting(progress: Progress, total: int, unit: str) -> Iterator[Report | N
         yield report
         report(1)
     else:
-        from tqdm.auto import tqdm
-
         with (
             tqdm(total=total, unit=unit) as bar,
             reporting(lambda done, _: bar.update(done - bar.n), total, unit) as update,
@@ -147,10 +144,8 @@ def _reporting(progress: Progress, total: int, unit: str) -> Iterator[Report | N
             yield update
 
 
-def interruptibly(work: Callable[[], _T]) -> _T:
+def interruptibly[T](work: Callable[[], T]) -> T:
     """Wait for long calls into BLAS, which Ctrl-C cannot stop, but can leave to end unheeded."""
-    from concurrent.futures import ThreadPoolExecutor
-
     pool = ThreadPoolExecutor(1)
     try:
         result = pool.submit(work)

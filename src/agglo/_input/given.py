@@ -45,7 +45,7 @@ class GivenDistances:
             reading = "mean"  # the order of the rows must not choose between the triangles
         return kernels.Given(job, values, self.n, 2.0**self.exponent, reading)
 
-    def in_safe_range(self) -> "GivenDistances":
+    def in_safe_range(self) -> GivenDistances:
         """Scaled to leave the most room below the largest distance without overflow."""
         return replace(self, exponent=min(460 - math.frexp(self.largest())[1], 1000))
 

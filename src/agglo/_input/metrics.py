@@ -39,7 +39,7 @@ class Prepared:
             job, self.points, self.formula, self.weights, self.parameter, self.offsets, self.ceiling
         )
 
-    def rows(self, rows: NDArray[Any]) -> "Prepared":
+    def rows(self, rows: NDArray[Any]) -> Prepared:
         offsets = None if self.offsets is None else self.offsets.take(rows)
         return replace(self, points=take_rows(self.points, rows), offsets=offsets)
 
@@ -275,7 +275,6 @@ def _apart_if_empty(name: str, X: NDArray[Any]) -> Prepared:
 # dice and sokalsneath distances are NaN, so they are farther apart than any others.
 SCIKIT_LEARNS_METRICS = {
     "braycurtis": Metric("braycurtis_of_sizes", _plain, 0),
-    "matching": Metric("matching", _bitsets, None),
     "dice": Metric("dice", _apart_if_empty, None),
     "sokalsneath": Metric("sokalsneath", _apart_if_empty, None),
 }

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.cluster.hierarchy import ClusterWarning
 
 from .._core.arrays import (
     Floats,
@@ -64,7 +65,7 @@ class Points:
             return open_callable(job, self.X, self.metric, self.kwargs)
         return self.prepared.open(job)
 
-    def reordered(self, order: Slots) -> "Points":
+    def reordered(self, order: Slots) -> Points:
         return replace(self, X=take_rows(self.X, order))
 
     def sort_keys(self) -> NDArray[Any]:
@@ -85,7 +86,7 @@ class Points:
             "Check those rows and the metric's parameters."
         )
 
-    def in_safe_range(self) -> "Points":
+    def in_safe_range(self) -> Points:
         """The points times a power of two, which is exact, if they would overflow or underflow."""
         points = self._scaled()
         if self.is_angular and self.X.size and self.kwargs.get("w") is not None:
@@ -102,7 +103,7 @@ class Points:
                 "undefined. Bring the weights nearer to 1."
             )
 
-    def _scaled(self) -> "Points":
+    def _scaled(self) -> Points:
         if callable(self.metric) or not self.largest:
             return self
         degree = self.metric.degree
@@ -191,8 +192,6 @@ def _warn_if_distances(X: NDArray[Any]) -> None:
         X[rows].min() >= -noise and np.allclose(X[rows], X[:, rows].T, atol=noise)
         for rows in row_chunks(X)
     ):
-        from scipy.cluster.hierarchy import ClusterWarning
-
         warnings.warn(
             "The symmetric non-negative hollow observation matrix looks suspiciously like an "
             'uncondensed distance matrix. If it is one, pass metric="precomputed".',

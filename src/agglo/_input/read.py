@@ -60,7 +60,7 @@ def read_input(
         return read_square(array, labels, workers)
     try:
         return read_condensed(array, labels)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         if not callable(metric) or array.dtype.kind not in "OSUT":
             raise
     raise ValueError(

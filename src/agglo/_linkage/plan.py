@@ -51,7 +51,7 @@ class Plan:
     replay_budget: float = math.inf  # rough nanoseconds, after which the plan fails
     rescaled: bool = False  # whether given distances are first brought into a safe range
     ordering_memory: int = 0  # what the optimal order of the leaves takes afterwards
-    fallback: "Plan | None" = None
+    fallback: Plan | None = None
 
     @property
     def memory(self) -> int:

@@ -196,7 +196,7 @@ def _equal_by_distances(job: kernels.Job, given: GivenDistances, canonical: bool
         if len(firsts) == tuning.MOST_CLASSES:
             return None
         classes[rest[kernels.between(source, rest[:1], rest)[0] == 0]] = len(firsts)
-        firsts.append(rest[0])
+        firsts.append(int(rest[0]))
     if not kernels.follows_classes(source, classes, kernels.between(source, firsts, firsts)):
         return None
     return equal_rows(job, classes[:, None])

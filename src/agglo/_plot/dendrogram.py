@@ -2,19 +2,17 @@
 
 from collections.abc import Callable, Collection
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy from matplotlib.axes import Axes
 
 from .._core.instruction_sets import kernels
 from .._core.types import ChildOrder, Orientation, TruncateMode
 from .._tree.read import leaf_labels, no_garbage_collection, read_floats, read_tree
 from .drawing import axes_or_current, draw_contractions, draw_labels, draw_links
 from .palette import link_colors
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _ORIENTATIONS = get_args(Orientation)
 _DEFAULT_COLOR_THRESHOLD = 0.7  # of the tallest merge, as in SciPy and MATLAB
@@ -38,7 +36,7 @@ def dendrogram(
     leaf_label_func: Callable[[int], Any] | None = None,
     show_contracted: bool = False,
     link_color_func: Callable[[int], str] | None = None,
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     above_threshold_color: str = "C0",
 ) -> dict[str, Any]:
     """Draw a tree of any depth, with SciPy's arguments, picture and result.

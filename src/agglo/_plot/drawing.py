@@ -1,17 +1,18 @@
 """Everything that touches matplotlib, which is imported only when something is drawn."""
 
 from bisect import bisect_left
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy from matplotlib import rcParams
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.collections import EllipseCollection, LineCollection
+lazy from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from .._core.extras import needs_extra
 from .._core.instruction_sets import kernels
 from .._tree.read import label_text, read_tree
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 # SciPy's picture: the room for each tip, the headroom, and the labels' look by number of tips.
 _TIP_WIDTH = 10
@@ -25,7 +26,7 @@ _BANDS = 300
 _MARKS_PER_BAND = 3
 
 
-def axes_or_current(ax: "Axes | None", feature: str) -> "Axes":
+def axes_or_current(ax: Axes | None, feature: str) -> Axes:
     if ax is not None:
         return ax
     with needs_extra("plot", "matplotlib", feature):
@@ -34,7 +35,7 @@ def axes_or_current(ax: "Axes | None", feature: str) -> "Axes":
 
 
 def draw_links(
-    ax: "Axes",
+    ax: Axes,
     orientation: str,
     places: NDArray[np.float64],
     heights: NDArray[np.float64],
@@ -42,8 +43,6 @@ def draw_links(
     front_color: str,
     tallest: float,
 ) -> None:
-    from matplotlib.collections import LineCollection
-
     upright = orientation in ("top", "bottom")
     set_width, set_height = (ax.set_xlim, ax.set_ylim) if upright else (ax.set_ylim, ax.set_xlim)
     height_axis = ax.yaxis if upright else ax.xaxis
@@ -62,7 +61,7 @@ def draw_links(
 
 
 def draw_labels(
-    ax: "Axes",
+    ax: Axes,
     orientation: str,
     labels: list[Any] | None,
     size: float | str | None,
@@ -86,23 +85,19 @@ def draw_labels(
     axis.set_ticklabels(texts, size=size, parse_math=False, usetex=False, **style)
 
 
-def restore_mathtext(ax: "Axes", orientation: str) -> None:
+def restore_mathtext(ax: Axes, orientation: str) -> None:
     """Have the labels typeset as matplotlib's settings say, as SciPy's are."""
-    from matplotlib import rcParams
-
     for label in (ax.xaxis if orientation in ("top", "bottom") else ax.yaxis).get_ticklabels():
         label.set(parse_math=rcParams["text.parse_math"], usetex=rcParams["text.usetex"])
 
 
 def draw_contractions(
-    ax: "Axes",
+    ax: Axes,
     orientation: str,
     tips: NDArray[np.intp],
     heights: NDArray[np.float64],
     tallest: float,
 ) -> None:
-    from matplotlib.collections import EllipseCollection
-
     if len(tips) > _MOST_MARKS:
         band_height = (tallest or 1) / _BANDS
         bands = tips * (_BANDS + 1) + np.rint(heights / band_height).astype(np.intp)
@@ -124,7 +119,7 @@ def draw_contractions(
     ax.add_collection(marks, autolim=False)
 
 
-def plot_cuts(Z: ArrayLike, ax: "Axes | None" = None) -> "Axes":
+def plot_cuts(Z: ArrayLike, ax: Axes | None = None) -> Axes:
     """Plot the number of clusters, and their mean size, against the threshold.
 
     The curves describe ``fcluster(Z, threshold, "distance")``. A long flat step is a cut that
@@ -143,8 +138,6 @@ def plot_cuts(Z: ArrayLike, ax: "Axes | None" = None) -> "Axes":
     """
     tree = read_tree(Z, check_sizes=True)
     ax = axes_or_current(ax, "plot_cuts")
-    from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
-
     heights = np.sort(kernels.largest_below(tree, tree.heights))
     heights = heights[np.isfinite(heights)]
     end = heights.max(initial=0) * (1 + _HEADROOM) or 1

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
         id: int
         dist: float
         count: int
-        left: "ClusterNode | None"
-        right: "ClusterNode | None"
+        left: ClusterNode | None
+        right: ClusterNode | None
 
 
 # Not the underscore, which Newick reads as a space unless it is quoted.
@@ -42,11 +42,11 @@ def leaves_list(Z: ArrayLike) -> NDArray[np.int32]:
 
 
 @overload
-def to_tree(Z: ArrayLike, rd: Literal[False] = False) -> "ClusterNode": ...
+def to_tree(Z: ArrayLike, rd: Literal[False] = False) -> ClusterNode: ...
 @overload
-def to_tree(Z: ArrayLike, rd: Literal[True]) -> "tuple[ClusterNode, list[ClusterNode]]": ...
+def to_tree(Z: ArrayLike, rd: Literal[True]) -> tuple[ClusterNode, list[ClusterNode]]: ...
 @overload
-def to_tree(Z: ArrayLike, rd: bool) -> "ClusterNode | tuple[ClusterNode, list[ClusterNode]]": ...
+def to_tree(Z: ArrayLike, rd: bool) -> ClusterNode | tuple[ClusterNode, list[ClusterNode]]: ...
 def to_tree(Z: ArrayLike, rd: bool = False) -> Any:
     """Build the tree from linked `ClusterNode` objects.
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy from scipy.cluster.hierarchy import ClusterWarning
 
 from .._core.arrays import as_array, as_floats
 from .._core.instruction_sets import kernels
@@ -126,8 +127,6 @@ def is_valid_linkage(
         if throw:
             raise
         if warning:
-            from scipy.cluster.hierarchy import ClusterWarning
-
             warnings.warn(str(fault), ClusterWarning, stacklevel=2)
         return False
     return True
