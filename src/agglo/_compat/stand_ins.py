@@ -22,10 +22,12 @@ from .._input.metrics import MetricLike, named_metric
 from .._input.read import condensed, read_input
 from .._linkage.plan import GEOMETRIC
 from .._plot.drawing import axes_or_current, restore_mathtext
+from .._tree.cuts import read_monocrit
 from .._tree.read import read_tree
 from .patch import wants_optimal_ordering
 
 _ACCEPT_NAN = ("chebyshev", "hamming", "jaccard")
+_LINKAGE_OPTIONS = {"max_distance", "ties", "workers", "progress"}
 _DENDROGRAM = inspect.signature(agglo.dendrogram)
 
 
@@ -63,7 +65,7 @@ def linkage(
     optimal_ordering: bool = False,
     **keywords: Any,
 ) -> Floats:
-    for_metric = {key: keywords[key] for key in keywords.keys() - {"ties", "workers", "progress"}}
+    for_metric = {key: keywords[key] for key in keywords.keys() - _LINKAGE_OPTIONS}
     if method not in GEOMETRIC and not for_metric:
         y = _as_scipy_measures(y, metric)
     ours = optimal_ordering and wants_optimal_ordering()
@@ -112,7 +114,7 @@ def fcluster(
 ) -> NDArray[np.int32]:
     labels = agglo.fcluster(Z, t, criterion, depth, R, monocrit)  # SciPy checks less
     if criterion == "maxclust_monocrit":  # its search may settle for fewer clusters
-        return scipy_fcluster(Z, t, criterion, depth, R, monocrit)
+        return scipy_fcluster(Z, t, criterion, depth, R, read_monocrit(read_tree(Z), monocrit))
     return labels
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._core.instruction_sets import kernels
 from .._core.resources import require_memory
 from .._core.types import Criterion
-from .read import read_floats, read_tree, require_same_leaves
+from .read import infinite_joins, read_floats, read_tree, require_same_leaves
 from .statistics import inconsistency, read_inconsistency
 
 
@@ -22,6 +22,10 @@ def fcluster(
     monocrit: ArrayLike | None = None,
 ) -> NDArray[np.int32]:
     """Cut a tree into flat clusters, numbered as SciPy numbers them.
+
+    A join at height ``inf`` scores ``inf`` under every criterion, whatever `R` or `monocrit` says.
+    So no finite threshold joins the roots of a forest, and asking for fewer clusters than there
+    are roots gives one cluster.
 
     Parameters
     ----------
@@ -62,12 +66,12 @@ def fcluster(
     t = read_threshold(t, criterion, get_args(Criterion))
     if criterion == "inconsistent":
         R = inconsistency(tree, depth) if R is None else read_inconsistency(tree, R)
-        scores = kernels.largest_below(tree, R[:, 3])
+        scores = kernels.largest_below(tree, _roots_apart(tree, R[:, 3]))
     elif criterion in ("distance", "maxclust"):
         scores = kernels.largest_below(tree, tree.heights)
     else:
         # A merge is also joined when one above it is, so any values can be made monotone.
-        scores = kernels.least_above(tree, _read_monocrit(tree, monocrit))
+        scores = kernels.least_above(tree, read_monocrit(tree, monocrit))
     if criterion.startswith("maxclust"):
         if t >= tree.n:
             return np.arange(1, tree.n + 1, dtype=np.int32)
@@ -90,13 +94,17 @@ def read_threshold(t: float, criterion: str, criteria: tuple[str, ...]) -> float
     return t
 
 
-def _read_monocrit(tree: kernels.Tree, monocrit: ArrayLike | None) -> NDArray[np.float64]:
+def read_monocrit(tree: kernels.Tree, monocrit: ArrayLike | None) -> NDArray[np.float64]:
     if monocrit is None or np.shape(monocrit) != (tree.n - 1,):
         raise ValueError(f"`monocrit` must have a value for each of the {tree.n - 1} rows of Z.")
     values = read_floats(monocrit, "monocrit")
     if np.isnan(values).any():
         raise ValueError(f"`monocrit` is NaN in row {np.isnan(values).argmax()}.")
-    return values
+    return _roots_apart(tree, values)
+
+
+def _roots_apart(tree: kernels.Tree, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.where(infinite_joins(tree), np.inf, scores)
 
 
 def cut_tree(
@@ -109,9 +117,12 @@ def cut_tree(
     Z : array_like of shape (n - 1, 4)
         A linkage matrix.
     n_clusters : int or array_like of int, optional
-        For each k, from 1 to n, make the merges in the first ``n - k`` rows of Z.
+        For each k, from 1 to n, make the merges in the first ``n - k`` rows of Z. If k is
+        less than the number of roots in a forest, that includes joins at ``inf``, whose order
+        says nothing about the data.
     height : float or array_like of float, optional
-        For each height, join the subtrees that lie wholly and strictly below it.
+        For each height, join the subtrees that lie wholly and strictly below it. So ``inf``
+        gives a cluster for each root.
 
     Returns
     -------

@@ -61,6 +61,11 @@ def read_tree(
     return tree
 
 
+def infinite_joins(tree: kernels.Tree) -> NDArray[np.bool_]:
+    """The rows that are no merges: they only tie the roots of a forest into one matrix."""
+    return np.isinf(kernels.largest_below(tree, tree.heights))
+
+
 def require_same_leaves(tree: kernels.Tree, observations: int, name: str) -> None:
     if observations != tree.n:
         raise ValueError(

@@ -4,13 +4,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._core.instruction_sets import kernels
-from .read import read_floats, read_tree
+from .read import infinite_joins, read_floats, read_tree
 
 
 def inconsistency(tree: kernels.Tree, depth: int) -> NDArray[np.float64]:
     if not depth >= 0 or depth != np.floor(depth):
         raise ValueError(f"The depth must be a nonnegative integer, not {depth!r}.")
-    return kernels.inconsistency(tree, int(min(depth, tree.n)))
+    joins = infinite_joins(tree)
+    if joins.any():  # the kernel takes its unit from the last height, which must be finite
+        heights = np.minimum(tree.heights, tree.heights.max(where=~joins, initial=0))
+        tree = kernels.Tree(np.column_stack([tree.children, heights, tree.sizes[tree.n :]]))
+    R = kernels.inconsistency(tree, int(min(depth, tree.n)))
+    R[np.ix_(joins, [0, 1, 3])] = np.inf, 0, np.inf
+    return R
 
 
 def read_inconsistency(tree: kernels.Tree, R: ArrayLike) -> NDArray[np.float64]:
@@ -41,7 +47,8 @@ def inconsistent(Z: ArrayLike, d: int = 2) -> NDArray[np.float64]:
     -------
     R : ndarray of shape (n - 1, 4)
         For each row of Z: the mean of those heights, their sample standard deviation, their
-        number, and the inconsistency coefficient, ``(height - mean) / deviation`` or 0.
+        number, and the inconsistency coefficient, ``(height - mean) / deviation`` or 0. A row at
+        height ``inf`` has an infinite mean and coefficient, and a deviation of 0.
     """
     return inconsistency(read_tree(Z), d)
 
