@@ -11,7 +11,7 @@ from .._core.arrays import Floats
 from .._core.instruction_sets import kernels
 from .._core.resources import Progress, reporting, require_memory, thread_count
 from .._input.read import BLOCK_ENTRIES, open_unchecked, read_input
-from .read import read_tree, require_same_leaves
+from .read import infinite_joins, read_tree, require_same_leaves
 
 _LEAST_ROWS = 16  # a thinner block would spend its time on loading the points
 
@@ -37,9 +37,9 @@ def cophenet(Z: ArrayLike, Y: ArrayLike | None = None, *, workers: int | None = 
     Returns
     -------
     c : float
-        The correlation between `Y` and `d`. Returned only if `Y` is given.
+        The correlation between `Y` and `d`, where `d` is finite. Returned only if `Y` is given.
     d : ndarray of shape (n * (n - 1) / 2,)
-        The cophenetic distances, condensed.
+        The cophenetic distances, condensed; ``inf`` between the trees of a forest.
 
     See Also
     --------
@@ -91,7 +91,7 @@ def cophenetic_correlation(
     -------
     float
         Pearson's correlation between the distances and the cophenetic distances, over all
-        pairs; NaN if either is constant.
+        pairs that Z joins at a finite height; NaN if either is constant.
 
     Examples
     --------
@@ -106,16 +106,21 @@ def cophenetic_correlation(
     n = tree.n
     pairs = n * (n - 1) // 2
     threads = thread_count(workers, source.cost + 2 * pairs)
-    if not tree.heights.min() < tree.heights.max() < np.inf:
+    merges = ~infinite_joins(tree)
+    lowest, tallest = tree.heights.min(), tree.heights.max(where=merges, initial=0)
+    if not lowest < tallest:
         return math.nan
 
     # The heights' mean and spread need no pairs: a merge stands for |left| * |right| of them.
-    weights = tree.sizes[tree.children].prod(axis=1, dtype=np.float64)
-    heights = (tree.heights - tree.heights.min()) * _normaliser(np.ptp(tree.heights))
-    heights -= (weights * heights).sum() / pairs
+    weights = tree.sizes[tree.children].prod(axis=1, dtype=np.float64) * merges
+    merged_pairs = weights.sum()
+    heights = np.where(merges, tree.heights - lowest, 0) * _normaliser(tallest - lowest)
+    heights -= (weights * heights).sum() / merged_pairs
     height_squares = (weights * heights**2).sum()
 
     leaves = np.arange(n, dtype=np.int32)
+    roots = kernels.cluster_tops(tree, merges)[:n]
+    largest_tree = leaves[roots == np.bincount(roots).argmax()]
     sums = np.zeros((n - 1, 3))
     with (
         reporting(progress, pairs, "pair") as report,
@@ -124,13 +129,15 @@ def cophenetic_correlation(
         distances = open_unchecked(source, job)
         cophenetic = kernels.Cophenetic(tree, heights, job)
         # One point's distances give a centre near enough to the mean for a single pass.
-        sample = kernels.between(distances, leaves[:1], leaves[1:])
+        sample = kernels.between(distances, largest_tree[:1], largest_tree[1:])
         scale = _normaliser(np.abs(sample).max())
         centre = float(np.median(sample * scale))
         start = 0
         while start < n - 1:
             stop = min(start + max(BLOCK_ENTRIES // (n - start), _LEAST_ROWS), n - 1)
             block = kernels.between(distances, leaves[start:stop], leaves[start:])
+            if not merges.all():  # a pair at the centre adds nothing to any sum
+                block[roots[start:stop, None] != roots[start:]] = centre / scale
             sums[start:stop] = cophenetic.moments(block, scale, centre)
             start = stop
             if report is not None:
@@ -138,7 +145,7 @@ def cophenetic_correlation(
     total, squares, products = (column.sum() for column in sums.T)
     if not np.isfinite(squares):
         raise ValueError("The distances must be finite, and their squares must have a finite sum.")
-    spread = (squares - total * total / pairs) * height_squares
+    spread = (squares - total * total / merged_pairs) * height_squares
     return float(np.clip(products / math.sqrt(spread), -1, 1)) if spread > 0 else math.nan
 
 

@@ -10,7 +10,7 @@ from .._core.instruction_sets import kernels
 from .._core.resources import Progress, reporting, require_memory, thread_count
 from .._input.points import Points
 from .._input.read import BLOCK_ENTRIES, Source, open_unchecked, read_input
-from .read import read_tree, require_same_leaves
+from .read import infinite_joins, read_tree, require_same_leaves
 
 # Orders are tied if their costs differ by the canonical tolerance, plus this share of the largest
 # distance for each leaf. So a change of unit or origin, which only rounds, decides nothing.
@@ -32,6 +32,9 @@ def optimal_leaf_ordering(
     The order is the true optimum. Finding it takes ``8 * n**2`` bytes and, at worst, O(n^3) time.
     Among orders whose sums differ by rounding only, Z's own structure decides; so a tree from
     ``ties="canonical"`` gets one order, whatever the row order or unit of the data.
+
+    If Z is a forest, with joins at height ``inf``, distances may be ``inf`` too. Each then counts
+    as twice the largest finite distance.
 
     Parameters
     ----------
@@ -95,7 +98,7 @@ def order_leaves(
     # These subtract from 1, so their noise does not shrink with the distances.
     least_scale = isinstance(source, Points) and source.is_angular
     with reporting(progress, tree.n, "leaf") as report, kernels.Job(threads, report) as job:
-        table, largest = _distance_table(open_unchecked(source, job), tree.leaves())
+        table, largest = _distance_table(open_unchecked(source, job), tree)
         ordering = kernels.Ordering(tree, table, job)
         ordering.solve()
         flipped = ordering.flips(kernels.CANONICAL_TOLERANCE, _NOISE * max(largest, least_scale))
@@ -105,21 +108,24 @@ def order_leaves(
 
 
 def _distance_table(
-    distances: kernels.Distances, leaves: NDArray[np.int32]
+    distances: kernels.Distances, tree: kernels.Tree
 ) -> tuple[NDArray[np.float64], float]:
     """The distances between leaves, in their order, above the diagonal; and the largest."""
-    n = len(leaves)
+    n, leaves, is_forest = tree.n, tree.leaves(), infinite_joins(tree).any()
     table = np.zeros((n, _row_length(n)))
     largest = 0.0
     step = max(1, BLOCK_ENTRIES // n)
     for start in range(0, n, step):
         block = kernels.between(distances, leaves[start : start + step], leaves[start:])
         np.fill_diagonal(block, 0)
-        if not np.isfinite(extreme := max(block.max(), -block.min())):
+        counted = block != np.inf if is_forest else True
+        if not np.isfinite(extreme := max(block.max(where=counted, initial=0), -block.min())):
             raise ValueError("The distances must contain only finite values.")
         largest = max(largest, extreme)
         table[start : start + step, start:n] = block
     if largest > _LARGEST_SUMMABLE:
         table *= 2.0**-64
         largest *= 2.0**-64
+    if is_forest:
+        np.minimum(table, 2 * largest or 1, out=table)
     return table, largest
