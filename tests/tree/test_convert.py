@@ -101,8 +101,6 @@ def test_newick_refuses_what_it_cannot_express():
         agglo.to_newick(chain(3), ["a", "b"])
     with pytest.raises(ValueError, match="line break"):
         agglo.to_newick(chain(2), ["a", "b\nc"])
-    with pytest.raises(ValueError, match="infinite"):
-        agglo.to_newick([[0, 1, np.inf, 2]])
 
 
 def test_deep_trees():

@@ -1,5 +1,6 @@
 """Other forms of a tree: leaf order, linked nodes, MATLAB's matrix and Newick text."""
 
+import math
 import re
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -7,7 +8,14 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .read import label_text, leaf_labels, no_garbage_collection, read_floats, read_tree
+from .read import (
+    infinite_joins,
+    label_text,
+    leaf_labels,
+    no_garbage_collection,
+    read_floats,
+    read_tree,
+)
 
 if TYPE_CHECKING:
     from scipy.cluster import hierarchy
@@ -123,6 +131,9 @@ def to_newick(Z: ArrayLike, labels: Collection[Any] | None = None) -> str:
     leaf lies ``Z[-1, 2]`` from the root, and the path between two leaves is *twice* their
     cophenetic distance. An inversion gives a negative length.
 
+    The roots of a forest, which Z joins at height ``inf``, become children of one top node, and
+    their branches have no length.
+
     Parameters
     ----------
     Z : array_like of shape (n - 1, 4)
@@ -144,24 +155,25 @@ def to_newick(Z: ArrayLike, labels: Collection[Any] | None = None) -> str:
     """
     tree = read_tree(Z, check_sizes=True)
     n = tree.n
-    if tree.heights.max() == np.inf:
-        raise ValueError("Newick cannot express the infinite heights in Z.")
     names = range(n) if labels is None else map(_newick_name, leaf_labels(n, labels))
-    heights = np.concatenate([np.zeros(n), tree.heights])
-    lengths = np.empty(2 * n - 2)
-    lengths[tree.children] = tree.heights[:, None] - heights[tree.children]
+    joins = infinite_joins(tree)
+    heights = np.concatenate([np.zeros(n), np.where(joins, np.nan, tree.heights)])
+    lengths = np.full(2 * n - 1, np.nan)  # NaN where no merge lies above
+    lengths[tree.children] = heights[n:, None] - heights[tree.children]
+    branches = ["" if math.isnan(length) else f":{length!r}" for length in lengths.tolist()]
+    bracketed = np.append(~joins[:-1], True)  # the last join stands for them all
     starts = tree.starts()
-    openings = np.bincount(starts[n:], minlength=n)[starts[:n]]
+    openings = np.bincount(starts[n:][bracketed], minlength=n)[starts[:n]]
     pieces = [
-        f",{'(' * opening}{name}:{length!r}"
-        for opening, name, length in zip(
-            openings.tolist(), names, lengths[:n].tolist(), strict=True
-        )
+        f",{'(' * opening}{name}{branch}"
+        for opening, name, branch in zip(openings.tolist(), names, branches[:n], strict=True)
     ]
-    pieces += [f"):{length!r}" for length in lengths[n:].tolist()]
-    pieces.append(");")
+    pieces += [
+        ")" * closing + branch
+        for closing, branch in zip(bracketed.tolist(), branches[n:], strict=True)
+    ]
     post_order = np.argsort(starts + tree.sizes, kind="stable")
-    return "".join(np.array(pieces, dtype=object)[post_order].tolist())[1:]
+    return "".join(np.array(pieces, dtype=object)[post_order].tolist())[1:] + ";"
 
 
 def _newick_name(label: object) -> str:
