@@ -37,6 +37,19 @@ def balanced(n):
     return np.column_stack([children.reshape(-1, 2), np.arange(1.0, n), sizes[n:]])
 
 
+def forest(Z, merges):
+    """The first rows of Z, and then its roots joined one after another at infinity."""
+    n = len(Z) + 1
+    sizes = [1] * n + Z[:merges, 3].tolist()
+    top, *roots = np.setdiff1d(np.arange(n + merges), Z[:merges, :2]).tolist()
+    rows = Z[:merges].tolist()
+    for root in roots:
+        sizes.append(sizes[top] + sizes[root])
+        rows.append([*sorted([top, root]), np.inf, sizes[-1]])
+        top = len(sizes) - 1
+    return np.array(rows)
+
+
 def members(Z):
     """The leaves below each node."""
     leaves = [[leaf] for leaf in range(len(Z) + 1)]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from sample_trees import assorted, balanced, chain, points
+from sample_trees import assorted, balanced, chain, forest, points
 from scipy.cluster import hierarchy
 
 import agglo
@@ -157,3 +157,38 @@ def test_plot_cuts_describes_fcluster():
         assert list(counts) == [hierarchy.fcluster(Z, t, "distance").max() for t in thresholds]
         np.testing.assert_allclose(counts * sizes, len(Z) + 1)
         assert {line.get_drawstyle() for line in ax.lines} == {"steps-post"}
+
+
+@pytest.mark.parametrize("truncation", TRUNCATIONS)
+@pytest.mark.parametrize("merges", [0, 20, 42])
+def test_a_forest_is_coloured_by_its_finite_heights(truncation, merges):
+    trees, threshold = forest(Z, merges), 0.7 * Z[:merges, 2].max(initial=0)
+    expected = hierarchy.dendrogram(trees, no_plot=True, color_threshold=threshold, **truncation)
+    assert agglo.dendrogram(trees, no_plot=True, **truncation) == expected
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("orientation", ["top", "bottom", "left", "right"])
+@pytest.mark.parametrize(("merges", "p"), [(0, 45), (0, 5), (38, 45), (38, 12), (38, 4)])
+def test_a_forest_has_a_stem_for_each_root_and_no_bar_across(orientation, merges, p):
+    ax = new_axes()
+    options = {"orientation": orientation, "show_contracted": True, "no_labels": True}
+    agglo.dendrogram(forest(Z, merges), p, "lastp", ax=ax, **options)
+    upright = orientation in ("top", "bottom")
+    if merges:
+        assert max(ax.get_ylim() if upright else ax.get_xlim()) == pytest.approx(1.05 * Z[37, 2])
+    assert np.isfinite(ax.collections[-1].get_offsets()).all()
+    ax.set_axis_off()
+    ax.set_position((0, 0, 1, 1))
+    inked = (pixels(ax) < 220).any(axis=2)
+    edge = (inked if upright else inked.T)[0 if orientation in ("top", "left") else -1]
+    assert np.count_nonzero(edge[1:] & ~edge[:-1]) == min(p, 45 - merges)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("merges", [0, 30])
+def test_plot_cuts_of_a_forest_ends_at_its_roots(merges):
+    ax = agglo.plot_cuts(forest(Z, merges), new_axes())
+    thresholds, counts = ax.lines[0].get_data()
+    assert np.isfinite(thresholds).all()
+    assert list(counts) == [*range(45, 44 - merges, -1), 45 - merges]

@@ -41,6 +41,9 @@ def dendrogram(
 ) -> dict[str, Any]:
     """Draw a tree of any depth, with SciPy's arguments, picture and result.
 
+    The trees of a forest stand side by side, with a grey stem from each root to the axes' edge.
+    The joins at height ``inf`` are not drawn, but the result lists them and truncation counts them.
+
     Parameters
     ----------
     Z : array_like of shape (n - 1, 4)
@@ -52,7 +55,7 @@ def dendrogram(
         most `p` below the root.
     color_threshold : float, optional
         Subtrees below this height take colours in turn from `set_link_color_palette`. The
-        default is 0.7 of the greatest height.
+        default is 0.7 of the greatest finite height.
     get_leaves : bool, default True
         If false, the result's ``"leaves"`` is None.
     orientation : {"top", "bottom", "left", "right"}, default "top"
@@ -114,7 +117,7 @@ def dendrogram(
 
     leaves = tips.tolist()
     ivl = list(map(leaf_label_func or label, leaves))
-    tallest = float(tree.heights.max())
+    tallest = float(tree.heights.max(where=np.isfinite(tree.heights), initial=0))
     if link_color_func is not None:
         colors = [link_color_func(node) for node in (n + rows).tolist()]
         if not all(isinstance(color, str) for color in colors):
@@ -187,5 +190,5 @@ def _hidden_merges(
     place = np.full(2 * tree.n - 1, -1)
     place[tips] = np.arange(len(tips))
     tops = kernels.cluster_tops(tree, place[tree.n :] >= 0)[tree.n :]
-    hidden = tops != np.arange(tree.n, 2 * tree.n - 1)
+    hidden = (tops != np.arange(tree.n, 2 * tree.n - 1)) & np.isfinite(tree.heights)
     return place[tops[hidden]], tree.heights[hidden]

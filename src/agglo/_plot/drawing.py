@@ -20,6 +20,7 @@ _HEADROOM = 0.05
 _FONT_SIZES = (20, 30, 50, 85), (12, 10, 8, 6, 5)
 _ROTATIONS = (20, 40), (0, 45, 90)
 _LABEL_SIDES = {"top": "bottom", "bottom": "top", "left": "right", "right": "left"}
+_STEM_COLOR = "0.75"  # pale, or thousands of roots would drown the trees below them
 # A contraction mark is half opaque and 1% of the axis tall, so a few in one band are solid black.
 _MOST_MARKS = 10_000
 _BANDS = 300
@@ -52,10 +53,16 @@ def draw_links(
     set_height(limits if orientation in ("top", "right") else limits[::-1])
     set_width(0, _TIP_WIDTH * (len(places) + 1))
 
+    joins = np.isinf(heights[:, 1])
+    heights = np.minimum(heights, limits[1])
     corners = np.stack([places, heights] if upright else [heights, places], axis=2)
+    if joins.any():  # legs only: a bar across the roots would be read as a merge at that height
+        ax.add_collection(
+            LineCollection(list(corners[joins].reshape(-1, 2, 2)), colors=_STEM_COLOR)
+        )
     links_by_color: dict[str, list[int]] = {}
-    for link, color in enumerate(colors):
-        links_by_color.setdefault(color, []).append(link)
+    for link in np.flatnonzero(~joins).tolist():
+        links_by_color.setdefault(colors[link], []).append(link)
     for color in sorted(links_by_color, key=lambda color: color == front_color):
         ax.add_collection(LineCollection(list(corners[links_by_color[color]]), colors=[color]))
 
