@@ -31,22 +31,40 @@ def indexes_for(y, method, metric="euclidean", **kwargs):
 
 
 def forced(
-    y, method, metric="euclidean", index=None, ties="scipy", threads=1, report=None, stop=None, **kw
+    y,
+    method,
+    metric="euclidean",
+    index=None,
+    ties="scipy",
+    threads=1,
+    report=None,
+    stop=None,
+    rows=12,
+    listed=8,
+    max_distance=None,
+    **kw,
 ):
     """`linkage` in this index and on this many threads, however small the input, and with no
-    fallback to another index. The driver may `stop` after so many merges."""
+    fallback to another index. The driver may `stop` after so many merges. Rows and lists get
+    room for about so many `rows`, and lists of the length `listed`."""
 
     def planner(profile):
         assert index in possible_indexes(profile)
         plan = replace(
             plan_for(profile, index), replay_budget=math.inf, merges=stop or profile.n - 1
         )
+        if plan.row_budget:  # so small that rows come and go, and lists run out
+            plan = replace(plan, row_budget=8 * rows * profile.n, listed=listed)
         if (index, plan.driver) == ("filter", "heap"):
             plan = replace(plan, driver="speculative", duplicates="merged", fallback=plan)
         return plan
 
-    request = Request(method, ties == "canonical", threads, report)
-    return cluster(read_input(y, metric, kw), request, planner if index else make_plan)
+    request = Request(method, ties == "canonical", threads, report, max_distance=max_distance)
+    return cluster(
+        read_input(y, metric, kw, endless=max_distance is not None),
+        request,
+        planner if index else make_plan,
+    )
 
 
 def reference_pdist(X, metric, **kwargs):

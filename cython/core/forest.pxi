@@ -51,6 +51,10 @@ cdef class Forest:
     cdef inline double mass(self, idx slot) noexcept nogil:
         return self.clusters[slot].mass
 
+    cdef inline idx slot_of(self, idx node) noexcept nogil:
+        """The slot that holds the node, or once did."""
+        return node if node < self.n else self.merges[node - self.n].high
+
     cdef inline idx node_size(self, idx node) noexcept nogil:
         return 1 if node < self.n else self.sizes[node - self.n]
 

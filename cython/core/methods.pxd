@@ -47,6 +47,21 @@ cdef inline double updated_one(Method method, double a, double b, double c,
         updated(method, splat(a), splat(b), splat(c), splat(nx), splat(ny), splat(ni)))
 
 
+cdef struct Fold:  # a merge, as it changes the row of any third cluster
+    slot_t dying, kept  # columns
+    double height, dying_mass, kept_mass
+
+
+cdef inline void fold_row(Method method, double* row, const Fold* folds, idx count,
+                          double mass) noexcept nogil:
+    cdef const Fold* fold
+    cdef idx k
+    for k in range(count):
+        fold = folds + k
+        row[fold.kept] = updated_one(method, row[fold.dying], row[fold.kept], fold.height,
+                                     fold.dying_mass, fold.kept_mass, mass)
+
+
 cdef struct Update:  # row = updated(other, row), for the columns from `start` to `end`
     double* row
     const double* other

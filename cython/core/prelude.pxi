@@ -3,7 +3,7 @@
 cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.float cimport DBL_EPSILON, DBL_MAX, FLT_EPSILON, FLT_MAX, FLT_MIN
-from libc.math cimport INFINITY, NAN, fabs, frexp, ldexp, sqrt
+from libc.math cimport INFINITY, NAN, fabs, frexp, ldexp, nextafter, sqrt
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport abort
 from libc.string cimport memcpy, memmove, memset

@@ -69,6 +69,11 @@ cdef enum:  # distance rows
     TIGHT_PERCENT = 90  # once they fill this much of that
     AMPLE_DOUBLES = 1 << 23  # 64 MB, which is not worth saving
 
+cdef enum:  # rows and lists
+    BATCH_POINTS = 64  # in the clusters that get rows together, to repay reading all the points
+    SIZES_TO_KEEP_ROW = 2  # a cluster so many times its partner's size makes that one's row too
+    COLUMNS_PER_ITEM = 128  # of new rows: enough points to fill nearly every tile
+
 cdef enum:  # lists of neighbours
     LISTED_NEIGHBOURS = 16  # for Prim: more cost insertions, fewer leave more points to relax
     BAND = 32  # points that bound one another's lists; more than LISTED_NEIGHBOURS

@@ -135,17 +135,16 @@ static inline vec keep_lanes(unsigned bits, vec v) {
 }
 #endif
 
-#if LANES == 8
-#define ZIP(a, b, k) {a[k], b[k], a[k + 1], b[k + 1], a[k + 2], b[k + 2], a[k + 3], b[k + 3]}
-#elif LANES == 4
-#define ZIP(a, b, k) {a[k], b[k], a[k + 1], b[k + 1]}
-#elif LANES == 2
-#define ZIP(a, b, k) {a[k], b[k]}
+#if LANES == 1
+#define runs_of(a, b, run, odd) (a)
 #else
-#define ZIP(a, b, k) a
+static inline __attribute__((always_inline)) vec runs_of(vec a, vec b, int run, int odd) {
+    vec runs = a;
+    _Pragma("GCC unroll 8") for (int k = 0; k < LANES; k++)
+        runs[k] = (k & run ? b : a)[odd ? k | run : k & ~run];
+    return runs;
+}
 #endif
-static inline vec zip_low(vec a, vec b) { vec zipped = ZIP(a, b, 0); return zipped; }
-static inline vec zip_high(vec a, vec b) { vec zipped = ZIP(a, b, LANES / 2); return zipped; }
 
 /* Folds a vector in halves, in registers. */
 #if LANES == 1

@@ -40,8 +40,7 @@ cdef extern from "core/vector.h" nogil:
     vec tagged(vec a, int64_t tag)  # `tag` replaces the bits of TAG_MASK, the lowest 30
     double first_lane(vec v)
     double least_lane(vec v)
-    vec zip_low(vec a, vec b)  # the first halves, interleaved: a[0], b[0], a[1], ...
-    vec zip_high(vec a, vec b)
+    vec runs_of(vec a, vec b, int run, bint odd)  # the even or odd runs of a and b, in turn
     unsigned lanes_upto(vec a, vec b)  # bit k is set where a[k] <= b[k]
 
     # Single precision is for searches only: multiply_add rounds differently on each machine.
@@ -73,16 +72,16 @@ cdef inline void transpose(const double* rows, idx stride, double* image,
                            idx image_stride) noexcept nogil:
     """Copy a square of LANES rows, transposed."""
     cdef vec tile[LANES]
-    cdef vec zipped[LANES]
-    cdef int k, _
+    cdef vec even
+    cdef int k, run, stage
     for k in range(LANES):
         tile[k] = load(rows + k * stride)
-    for _ in range(lowest_bit(LANES)):
-        for k in range(LANES // 2):
-            zipped[2 * k] = zip_low(tile[k], tile[k + LANES // 2])
-            zipped[2 * k + 1] = zip_high(tile[k], tile[k + LANES // 2])
+    for stage in range(lowest_bit(LANES)):
+        run = 1 << stage
         for k in range(LANES):
-            tile[k] = zipped[k]
+            if not k & run:
+                even = runs_of(tile[k], tile[k + run], run, False)
+                tile[k + run], tile[k] = runs_of(tile[k], tile[k + run], run, True), even
     for k in range(LANES):
         store(image + k * image_stride, tile[k])
 

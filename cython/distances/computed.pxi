@@ -99,6 +99,13 @@ cdef class Computed(Distances):
         else:
             self.fill_as(self.formula, self.weights, False, rows, count, columns, out, stride)
 
+    cdef void prefetch(self, idx row, const Columns* _columns) noexcept nogil:
+        """The start of the point; the hardware follows on from there."""
+        cdef idx line
+        prefetch(self.extra + row)
+        for line in range(min(self.features // 8 + 1, 9)):
+            prefetch(self.points + row * self.features + 8 * line)
+
     cdef inline bint is_common(self) noexcept nogil:
         return self.formula in (EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV, COSINE) and (
             not self.weights)

@@ -25,7 +25,7 @@ cdef class Distances:
     cdef readonly Job job
     cdef readonly idx n
     cdef idx depth  # doubles that a point takes in a panel; 0 if nothing is packed
-    cdef double cost  # rough nanoseconds a pair
+    cdef readonly double cost  # rough nanoseconds a pair
     cdef public bint checked  # whether to raise DistanceOutOfRange
     cdef double largest
     # Absolute rounding errors: to be expected of a distance, or of its square; and the most by

@@ -9,19 +9,22 @@ ctypedef fused stored:
 
 @cython.final
 cdef class Given(Distances):
-    """Given(job, values, n, scale=1, layout="upper"): float32 or float64, with any strides.
+    """Given(job, values, n, scale=1, layout="upper", infinity=0): float32 or float64, any strides.
 
     Of a square matrix, `layout` "upper" reads one triangle, "rows" reads whichever entry lies in
-    the row (the matrix must be exactly symmetric), and "mean" averages the two.
+    the row (the matrix must be exactly symmetric), and "mean" averages the two. An entry of
+    inf is read as `infinity`, or is out of range if that is 0.
     """
     cdef Py_buffer view
     cdef idx* row_start  # byte offset of (i, 0), had row i begun there
     cdef idx* column_start  # byte offset of column j within a row
     cdef idx step  # bytes from (i, j) to (i, j + 1)
-    cdef double scale
+    cdef double scale, infinity
     cdef bint by_rows, averaged
 
-    def __init__(self, Job job, values, idx n, double scale=1, str layout="upper"):
+    def __init__(self, Job job, values, idx n, double scale=1, str layout="upper",
+                 double infinity=0):
+        self.infinity, self.largest = infinity, max(self.largest, infinity)
         PyObject_GetBuffer(values, &self.view, PyBUF_STRIDES)
         self.by_rows, self.averaged = layout == "rows", layout == "mean"
         self.set_up(job, n, scale)
@@ -71,12 +74,14 @@ cdef class Given(Distances):
 
     cdef void fill(self, const slot_t* rows, idx count, const Columns* columns,
                    double* out, idx stride) noexcept nogil:
-        cdef idx r
+        cdef idx r, k
         for r in range(count):
             if self.view.itemsize == 4:
                 read_row(self, <float*>NULL, rows[r], columns, out + r * stride)
             else:
                 read_row(self, <double*>NULL, rows[r], columns, out + r * stride)
+            for k in range(r * stride, r * stride + (columns.count if self.infinity else 0)):
+                out[k] = self.infinity if out[k] == INFINITY else out[k]
 
 
 cdef inline void read_row(Given given, const stored* _type, idx i, const Columns* columns,

@@ -50,7 +50,7 @@ cdef class Sweep:
         cdef idx run = max(<idx>PANEL,
                            min(<idx>BLOCK, (PACKED_BYTES // (8 * self.source.depth)) & -PANEL))
         cdef idx row, r, first, skip, count
-        cdef idx start = max(left, (top + 1) & -PANEL) if upper else left
+        cdef idx start = (max(left, top + 1) if upper else left) & -PANEL
         cdef Columns some
         while start < right and not self.source.job.halted(thread, 0):
             row = top
@@ -62,7 +62,7 @@ cdef class Sweep:
                     break
                 self.source.block(rows + row, count, &some, out, BLOCK + PANEL, thread)
                 for r in range(count):
-                    skip = max(0, row + r + 1 - first) if upper else 0
+                    skip = max(0, left - first, row + r + 1 - first if upper else 0)
                     if skip < some.count:
                         self.consume(row + r, first + skip, some.count - skip,
                                      out + r * (BLOCK + PANEL) + skip)

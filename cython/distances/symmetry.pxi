@@ -14,6 +14,7 @@ cdef struct Asymmetry:
 
 cdef struct SymmetryCheck:
     double rtol
+    bint endless  # whether a distance may be inf
     Asymmetry* strips
 
 
@@ -54,6 +55,9 @@ cdef void compare_tiles(Given given, const stored* _type, const SymmetryCheck* c
                     (<stored*>(line + j * step))[0])
             for j in range(width, SQUARE_TILE):
                 own[j] = other[j] = 0
+            for j in range(width if check.endless else 0):
+                if own[j] == other[j] == INFINITY:
+                    own[j] = other[j] = 0
             if left == top:  # the diagonal is not a distance
                 own[i] = other[i] = 0
             settled = (1 << LANES) - 1
@@ -75,12 +79,13 @@ cdef void compare_tiles(Given given, const stored* _type, const SymmetryCheck* c
     check.strips[strip] = worst
 
 
-def asymmetry(Job job, matrix, double rtol):
+def asymmetry(Job job, matrix, double rtol, bint endless):
     """For each strip of rows of a square matrix, a dict: its `largest` entry, whether it is
     `exact`ly symmetric, and the entry `i`, `j` whose mirror image is farthest beyond `rtol`, by
     `excess`."""
     cdef idx k, n = len(matrix), strips = ceil_div(n, SQUARE_TILE)
-    cdef SymmetryCheck check = SymmetryCheck(rtol, <Asymmetry*>job.take(strips, sizeof(Asymmetry)))
+    cdef SymmetryCheck check = SymmetryCheck(
+        rtol, endless, <Asymmetry*>job.take(strips, sizeof(Asymmetry)))
     given = Given(job, matrix, n)
     job.run(Task(<Work>compare_strip, <void*>given, &check), strips, SQUARE_TILE * n)
     return [check.strips[k] for k in range(strips)]

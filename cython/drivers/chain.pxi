@@ -5,19 +5,22 @@
 from core.sorting cimport Item
 
 
-cdef int run_chain(Index index) except -1:
+cdef int run_chain(Index index, double ceiling) except -1:
+    """Makes every merge up to the ceiling, and perhaps some more."""
     cdef Forest forest = index.forest
     # SciPy's rounding can put a cluster on the chain a second time, hence the room.
     cdef slot_t* chain = <slot_t*>index.job.take(2 * forest.n, sizeof(slot_t))
     cdef slot_t* on_chain = index.job.slots(forest.n)
     cdef idx tip, predecessor, length = 0, lowest = 0
     cdef Item found
-    forest.order = UNSORTED
+    forest.order, index.ceiling = UNSORTED, min(ceiling, DBL_MAX)
     with nogil:
         while not forest.is_done():
             if length == 0:
-                while not forest.is_live(lowest):
+                while lowest < forest.n and not forest.is_live(lowest):
                     lowest += 1
+                if lowest == forest.n:
+                    break
                 chain[0], on_chain[lowest], length = lowest, True, 1
             tip = chain[length - 1]
             predecessor = chain[length - 2] if length > 1 else NOBODY
@@ -25,6 +28,9 @@ cdef int run_chain(Index index) except -1:
                 length -= 1  # the other mention of it has merged
                 continue
             index.nearest(tip, NOBODY, predecessor, &found)
+            if length == 1 and found.key > ceiling:  # and no union will come any nearer
+                on_chain[tip], length, lowest = False, 0, lowest + (tip == lowest)
+                continue
             require_steady(found.key < INFINITY and length < 2 * forest.n)
             if index.ties.canonical and on_chain[found.index] and found.index != predecessor:
                 # A ladder of near-ties has led in a circle, so the last edge is as good as any.

@@ -9,13 +9,12 @@ cdef struct Cell:  # a slot while rows are written; together, since each access 
 cdef linkage_matrix(Forest forest, TieBreaker ties, const slot_t* labels, bint as_found):
     """Slot k is leaf labels[k] (k if NULL). `as_found` leaves each pair in the driver's order.
 
-    A merge may name any member of each of its clusters. If the driver stopped early, the roots
-    join last, at an infinite height, in the order of their slots.
+    A merge may name any member of each of its clusters. If the driver stopped early, so does Z.
     """
-    cdef idx k, last_root = NOBODY, n = forest.n, count = forest.count
+    cdef idx k, n = forest.n, count = forest.count
     cdef Item* rows = <Item*>forest.job.take(n, sizeof(Item))  # (height, merge)
     cdef Cell* cells = <Cell*>forest.job.take(n, sizeof(Cell))
-    Z = new_array((n - 1, 4))
+    Z = new_array((count, 4))
     cdef double* out = <double*>address_of(Z)
     with nogil:
         for k in range(count):
@@ -33,11 +32,6 @@ cdef linkage_matrix(Forest forest, TieBreaker ties, const slot_t* labels, bint a
         for k in range(n):
             cells[k].heir, cells[k].size, cells[k].rank = k, 1, forest.path[k] if forest.path else k
             cells[k].node = labels[cells[k].rank] if labels else cells[k].rank
-            if count < n - 1 and forest.is_live(k):
-                if last_root != NOBODY:
-                    rows[forest.count] = Item(INFINITY, forest.count)
-                    forest.join(last_root, k, INFINITY)
-                last_root = k
             forest.job.tick(2)
         write_rows(forest, rows, cells, ties.canonical, as_found, out)
     return Z
@@ -118,20 +112,48 @@ cdef int write_rows(Forest forest, Item* rows, Cell* cells, bint canonical, bint
     return 0
 
 
+def with_roots_joined(const double[:, ::1] first_rows, idx n, order):
+    """Z with these first rows. The roots then join at an infinite height, in the order of their
+    last points: in `order`, the points by canonical rank, or if that is None by number."""
+    Z = new_array((n - 1, 4))
+    Z[:len(first_rows)] = first_rows
+    cdef double[:, ::1] rows = Z
+    cdef slot_t[::1] node_at = np.array(np.arange(n) if order is None else order, "i4")  # by slot
+    cdef slot_t[::1] slot_of = np.resize(np.argsort(node_at).astype("i4"), 2 * n)  # by node
+    cdef idx k, x, y, a, b, joined = NOBODY, count = len(first_rows)
+    for k in range(count):
+        x, y = slot_of[<idx>rows[k, 0]], slot_of[<idx>rows[k, 1]]
+        slot_of[n + k] = max(x, y)
+        node_at[min(x, y)], node_at[max(x, y)] = NOBODY, n + k
+    for k in range(n):
+        if node_at[k] == NOBODY:
+            continue
+        a, b, joined = joined, node_at[k], node_at[k]
+        if a != NOBODY:
+            if order is None and a > b:
+                a, b = b, a
+            rows[count, 0], rows[count, 1], rows[count, 2] = a, b, INFINITY
+            rows[count, 3] = (1 if a < n else rows[a - n, 3]) + (1 if b < n else rows[b - n, 3])
+            joined, count = n + count, count + 1
+    return Z
+
+
 def level_duplicates(Z, X):
     """Give the height 0 to Z's first merges, as far as equal rows of X are not yet together.
 
     SciPy's cosine distance from a row to itself can be an ulp of 1, which orders the merges.
     """
     with Job() as job:
-        level_heights(job, <double*>address_of(Z), <double*>address_of(X), len(X), X.shape[1])
+        level_heights(job, <double*>address_of(Z), len(Z), <double*>address_of(X), len(X),
+                      X.shape[1])
 
 
-cdef int level_heights(Job job, double* Z, const double* X, idx n, idx features) except -1:
+cdef int level_heights(Job job, double* Z, idx rows, const double* X, idx n,
+                       idx features) except -1:
     cdef idx k, x, y, done = 0
-    while done < n - 1 and Z[4 * done + 2] == 0:
+    while done < rows and Z[4 * done + 2] == 0:
         done += 1
-    if done == n - 1 or Z[4 * done + 2] > 8 * cosine_noise(features):
+    if done == rows or Z[4 * done + 2] > 8 * cosine_noise(features):
         return 0
     cdef Ranking ranking = one_class(job, n)
     cdef Cell* nodes = <Cell*>job.take(2 * n, sizeof(Cell))
@@ -142,11 +164,11 @@ cdef int level_heights(Job job, double* Z, const double* X, idx n, idx features)
         done = 0
         for k in range(1, n):
             x, y = ranking.order[k - 1], ranking.order[k]
-            while not ranking.starts[k] and root_of(nodes, x) != root_of(nodes, y):
+            while done < rows and not ranking.starts[k] and root_of(nodes, x) != root_of(nodes, y):
                 nodes[<idx>Z[4 * done]].heir = nodes[<idx>Z[4 * done + 1]].heir = n + done
                 done += 1
     cdef double level = Z[4 * done - 2] if done else 0
-    for k in range(n - 1):
+    for k in range(rows):
         if Z[4 * k + 2] <= level:
             Z[4 * k + 2] = 0
     return 0

@@ -6,12 +6,12 @@
 # a fault late and takes an inversion for one. A thorough check also keeps a lower bound for each
 # slot, as drivers/closest.pxi does, and stops at the very row that passes over a closer pair.
 
-from core.methods cimport Method, is_reducible
+from core.methods cimport is_reducible
 from core.sorting cimport Item
 
 cdef struct Fault:
     idx row
-    double distance  # between the two clusters of that row
+    double distance  # between the two clusters of that row; inf if it only joins roots
     idx a, b  # the nodes of a closer pair, or NOBODY if the stated height is what is wrong
     double closer
 
@@ -38,8 +38,9 @@ cdef class Auditor:
             self.bounds.lower(x, first[x].key)
         return 0
 
-    cdef Shortlist* search(self, idx x, idx floor) except NULL nogil:
+    cdef Shortlist* search(self, idx x, idx floor, double limit=DBL_MAX) except NULL nogil:
         restart(self.index.shortlists)
+        self.index.shortlists.limit = min(limit, DBL_MAX)
         self.index.search(x, floor, self.index.shortlists, 0)
         self.forest.job.tick(500)
         return self.index.shortlists
@@ -75,14 +76,26 @@ cdef class Auditor:
                 return True
         return False
 
-    cdef bint check(self, const double* heights, double drift,
+    cdef bint roots_are_apart(self, double limit) except -1 nogil:
+        """Whether no two clusters that are left lie clearly within the limit."""
+        cdef idx x
+        cdef Shortlist* near
+        self.fault = Fault(self.forest.count, INFINITY, NOBODY, NOBODY, 0)
+        for x in range(self.forest.n if self.forest.live() > 1 else 0):
+            if self.forest.is_live(x):
+                near = self.search(x, NOBODY, limit)
+                if near.count and self.is_undercut(x, near, limit):
+                    return False
+        return True
+
+    cdef bint check(self, const double* heights, idx rows, double drift,
                     unsigned char* ambiguous) except -1 nogil:
-        """Whether every row passes."""
+        """Whether so many rows pass."""
         cdef idx row, side, origin
         cdef idx pair[2]
         cdef double distance, largest = 1, tallest = -INFINITY, atol = self.ties.atol
         cdef Shortlist* near
-        for row in range(self.forest.n - 1):
+        for row in range(rows):
             pair[0] = self.slot_of[self.children[2 * row]]
             pair[1] = self.slot_of[self.children[2 * row + 1]]
             pair[0], pair[1] = min(pair[0], pair[1]), max(pair[0], pair[1])
@@ -117,20 +130,20 @@ cdef class Auditor:
         return True
 
 
-def first_fault(Distances source, str method, const slot_t[:, ::1] children,
-                const double[::1] heights, const slot_t[::1] origins, tolerance,
+def first_fault(plan, Distances source, frame, const slot_t[:, ::1] children,
+                const double[::1] heights, double limit, const slot_t[::1] origins, tolerance,
                 unsigned char[::1] ambiguous):
     """The first Fault as a dict, or None. Fills in `ambiguous` for the rows before it.
 
-    `children` must describe a tree, and equal points have one number in `origins`.
+    `children` must describe a tree, and equal points have one number in `origins`. The rows after
+    those with `heights` join roots, which must be no nearer than the limit.
     """
     cdef Job job = source.job
-    cdef Method rule = METHODS[method]
-    cdef idx mark, n = source.n
+    cdef idx mark, n = source.n, rows = len(heights)
     cdef Auditor auditor
     cdef bint passed
     cdef double drift = tolerance.drift
-    for thorough in [False, True] if is_reducible(rule) else [True]:
+    for thorough in [False, True] if is_reducible(METHODS[plan.method]) else [True]:
         mark = job.mark()
         auditor = Auditor.__new__(Auditor)
         auditor.forest, auditor.children = new_forest(job, n), &children[0, 0]
@@ -138,13 +151,15 @@ def first_fault(Distances source, str method, const slot_t[:, ::1] children,
         auditor.ties.rtol = tolerance.relative
         auditor.ties.atol = tolerance.noise_factor * source.noise + tolerance.absolute
         auditor.ties.square_tol *= tolerance.noise_factor
-        auditor.index = new_rows(source, auditor.forest, auditor.ties, rule, NULL)
+        auditor.index = new_general_index(plan, source, auditor.forest, auditor.ties, NULL, frame,
+                                          Executor())
         auditor.slot_of, auditor.origin = job.slots(2 * n, 0, 1), job.slots(n)
         memcpy(auditor.origin, &origins[0], n * sizeof(slot_t))
         if thorough:
             auditor.start_bounds()
         with nogil:
-            passed = auditor.check(&heights[0], drift, &ambiguous[0])
+            passed = auditor.check(&heights[0], rows, drift, &ambiguous[0]) and (
+                auditor.roots_are_apart(limit))
         job.release(mark)
         if passed:
             return None

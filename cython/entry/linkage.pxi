@@ -22,8 +22,9 @@ def row_bytes(idx n, idx features, bint matrix):
 
 
 def run_plan(plan, Distances source, points=None, labels=None, Duplicates duplicates=None,
-             frame=None, Executor executor=None, bint as_found=False):
-    """Z by an agglo._linkage.plan.Plan, whose slot k is leaf labels[k].
+             frame=None, Executor executor=None, bint as_found=False, limit=None):
+    """Z by an agglo._linkage.plan.Plan, whose slot k is leaf labels[k]. With a `limit`, it may end
+    anywhere above that height.
 
     Slot k is point points[k] of the source. But under the driver "prim", the source's point k
     stands for slot points[k] and its duplicates. None means k.
@@ -44,20 +45,28 @@ def run_plan(plan, Distances source, points=None, labels=None, Duplicates duplic
         run_prim(new_frontier(plan.index, source, frame, executor), forest, ties, slots_of(points),
                  duplicates)
     else:
-        if plan.index == "matrix":
-            index = new_matrix(source, forest, ties, method, slots_of(points))
-        elif plan.index == "rows":
-            index = new_rows(source, forest, ties, method, slots_of(points))
-        else:
+        if plan.by_centroids:
             index = new_centroid_index(plan, source, forest, ties, duplicates, frame, executor)
-        drive(plan.driver, index)
+        else:
+            index = new_general_index(plan, source, forest, ties, slots_of(points), frame, executor)
+        drive(plan.driver, index, ceiling_for(plan, ties, limit))
         job.release(mark)
     return linkage_matrix(forest, ties, slots_of(labels), as_found)
 
 
-cdef int drive(str driver, Index index) except -1:
+cdef double ceiling_for(plan, TieBreaker ties, limit) except? -1:
+    """The height up to which merges are needed: those that are lowered to the limit as ties, their
+    rivals, and theirs. Under any limit, distances may be infinite."""
+    if limit is None:
+        return INFINITY
+    if not plan.stops_early:
+        return DBL_MAX
+    return min(ties.widen(ties.widen(ties.widen(limit))), DBL_MAX)
+
+
+cdef int drive(str driver, Index index, double ceiling) except -1:
     if driver == "chain":
-        return run_chain(index)
+        return run_chain(index, ceiling)
     if driver == "rounds":
         return run_rounds(index)
     if driver == "heap":
@@ -69,6 +78,28 @@ cdef Frontier new_frontier(str index, Distances source, frame, Executor executor
     if index == "rows":
         return RowFrontier(source)
     return KdFrontier(source) if index == "k-d tree" else FilterFrontier(source, frame, executor)
+
+
+cdef Index new_general_index(plan, Distances source, Forest forest, TieBreaker ties,
+                             const slot_t* points, frame, Executor executor):
+    cdef Method method = METHODS[plan.method]
+    cdef ListFilter filter
+    if plan.index == "matrix":
+        return new_matrix(source, forest, ties, method, points)
+    if plan.index == "rows":
+        return new_rows(source, forest, ties, method, points)
+    if plan.index == "lists":
+        source.job.stage(0.4)
+        lists = nearest_few(source, plan.listed, executor)
+    else:
+        source.job.stage(0.15)
+        filter = new_point_filter(source, frame, executor, plan.listed)
+        filter.list_points(source)
+        lists = filter.lists
+    source.job.stage(1)
+    return new_rows_and_lists(
+        source, ties, LastingLists(forest, method, lists, plan.index == "lists"),
+        plan.row_budget // sizeof(double), executor)
 
 
 cdef Index new_centroid_index(plan, Computed source, Forest forest, TieBreaker ties,

@@ -125,7 +125,7 @@ cdef class ShortCut:
         source.set_up(job, points, n, features, formula)
         Z = link_in_matrix(source, method, canonical, NULL, order)
         if formula == COSINE:
-            level_heights(job, <double*>address_of(Z), rows, n, features)
+            level_heights(job, <double*>address_of(Z), len(Z), rows, n, features)
         return Z
 
 
@@ -137,7 +137,7 @@ cdef link_in_matrix(Distances source, Method method, bint canonical, const slot_
     if method == SINGLE:
         run_plain_prim(source, forest, ties, points)
     elif is_reducible(method):
-        run_chain(new_matrix(source, forest, ties, method, points))
+        run_chain(new_matrix(source, forest, ties, method, points), INFINITY)
     elif canonical:
         run_closest(new_matrix(source, forest, ties, method, points), False)
     else:

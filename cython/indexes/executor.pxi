@@ -18,3 +18,8 @@ cdef class Executor:
                    double* lowered) except -1 nogil:
         """Write the distances from the queries that are below `to_tree` into `lowered`."""
         abstract()
+
+    cdef int measure(self, Forest forest, Slots queries, Slots targets, double** rows,
+                     const slot_t* column_of) except -1 nogil:
+        """Write SciPy's distance from query k to each target slot into rows[k], by column."""
+        abstract()

@@ -24,10 +24,12 @@ cdef class Index:
     cdef TieBreaker ties
     cdef Method method
     cdef Shortlist* shortlists  # by thread, a few cache lines apart
+    cdef double ceiling  # a search that starts a chain may ignore whatever is farther
 
     cdef int attach(self, Forest forest, TieBreaker ties, Method method, int threads) except -1:
         cdef int thread
         self.job, self.forest, self.ties, self.method = forest.job, forest, ties, method
+        self.ceiling = DBL_MAX
         self.shortlists = <Shortlist*>self.job.take(4 * threads, sizeof(Shortlist))
         for thread in range(threads):
             self.shortlist(thread).items = <Item*>self.job.take(forest.n, sizeof(Item))
@@ -37,13 +39,19 @@ cdef class Index:
     cdef inline Shortlist* shortlist(self, int thread) noexcept nogil:
         return self.shortlists + 4 * thread
 
+    @cython.final
+    cdef inline void begin_search(self, Shortlist* shortlist, idx predecessor) noexcept nogil:
+        restart(shortlist)
+        if predecessor == NOBODY:
+            shortlist.limit = self.ceiling
+
     cdef int search(self, idx x, idx floor, Shortlist* shortlist, int thread) except -1 nogil:
         """Offer every live cluster above slot `floor` that might be tied for nearest to x."""
         abstract()
 
     cdef int nearest(self, idx x, idx floor, idx predecessor, Item* found) except -1 nogil:
         """The tie-breaker's choice among the slots above `floor`, as (distance, slot)."""
-        restart(self.shortlists)
+        self.begin_search(self.shortlists, predecessor)
         self.search(x, floor, self.shortlists, 0)
         found[0] = self.ties.choose(x, self.shortlists, predecessor)
         return self.job.tick(500)

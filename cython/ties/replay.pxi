@@ -27,7 +27,7 @@ cdef class Replay(TieBreaker):
     cdef Duplicates duplicates
     cdef Method method
     cdef PairCache cache
-    cdef RowReplay rows
+    cdef Recurrence rows
     cdef Step* stack  # a tree can be as deep as it has leaves: never the C stack
     cdef double* heights  # by merge: SciPy's height, or -1 while unknown
     cdef slot_t* origin  # by node: the point that all its members equal, or -1
@@ -48,7 +48,7 @@ cdef class Replay(TieBreaker):
         self.heights = job.doubles(forest.n, -1)
         self.origin = <slot_t*>job.take(2 * forest.n, sizeof(slot_t))
         self.depth, self.distinct = job.slots(2 * forest.n), job.slots(2 * forest.n, 1)
-        self.rows = RowReplay(forest, source, method)
+        self.rows = Recurrence(forest, source, method, 1)
         self.rows.heights = self.heights
         memcpy(self.origin, duplicates.first, forest.n * sizeof(slot_t))
 
@@ -93,6 +93,11 @@ cdef class Replay(TieBreaker):
             and not self.cache.recall(merge.left, step.old, &known)
             and not self.cache.recall(merge.right, step.old, &known))
 
+    cdef inline idx cost_of_rows(self, const Step* step, idx folds) noexcept nogil:
+        cdef idx columns = self.forest.node_size(step.young)
+        return 50 * columns + 2 * folds + self.forest.node_size(step.old) * (
+            30 + columns * (8 + self.source.depth) // 16)
+
     cdef inline idx without_height(self, const Step* step) noexcept nogil:
         """One of two unions whose height is needed and unknown, or -1. Replaying a union's height
         finds all those below it."""
@@ -103,7 +108,7 @@ cdef class Replay(TieBreaker):
         return -1
 
     cdef double exact(self, idx a, idx b, double _estimate) noexcept nogil:
-        cdef idx node, n = self.forest.n
+        cdef idx node, folds = 0, n = self.forest.n
         cdef Step* top = self.stack
         cdef Merge* merge
         cdef double value = 0
@@ -142,8 +147,8 @@ cdef class Replay(TieBreaker):
                     top.parts_done, top[1] = AWAITS_HEIGHT, self.step(merge.left, merge.right)
                     top += 1
                     continue
-                value = self.rows.distance(top.young, top.old)
-                if self.spend(self.rows.work):
+                value = self.rows.between(top.young, top.old, &folds)
+                if self.spend(self.cost_of_rows(top, folds)):
                     return value
                 self.cache.remember(top.young, top.old, value)
                 top -= 1

@@ -1,5 +1,6 @@
 # Fills candidate lists from the float32 filter, on all threads.
 
+from core.methods cimport SINGLE
 from core.threads cimport Task, Work
 from core.tuning cimport (BATCHES_PER_THREAD, COST_OF_A_SHARD, FEWEST_BLOCKS, MOST_QUERIES,
                           TARGETS_PER_MATCH)
@@ -75,6 +76,21 @@ cdef class ListFilter(Filter):
                                queries.count // FEWEST_BLOCKS, <idx>TARGETS_PER_MATCH)),
                            self.cost_a_pair())
 
+    cdef int list_points(self, Distances source) except -1:
+        """List the nearest of every point, with lower bounds on their distances."""
+        cdef Slots everyone = Slots(self.job.slots(source.n, 0, 1), source.n)
+        cdef idx k
+        with nogil:
+            self.relist(everyone, everyone)
+            for k in range(source.n * self.lists.length):
+                self.lists.keys[k] = self.least_distance(self.lists.keys[k]) - source.error
+            for k in range(source.n):
+                self.lists.bounds[k] = self.least_distance(self.lists.bounds[k]) - source.error
+        return 0
+
+    cdef inline double least_distance(self, double key) noexcept nogil:
+        return self.centroids.distance_of(max(key, 0)) * (1 - 1e-11)
+
     cdef inline double cost_a_pair(self) noexcept nogil:
         return (self.padded + 16.0) / (8 * FLANES)
 
@@ -107,6 +123,13 @@ cdef ListFilter new_list_filter(Centroids centroids, frame, Executor executor):
     cdef ListFilter filter = ListFilter.__new__(ListFilter)
     filter.attach(centroids, frame)
     filter.executor = executor
+    return filter
+
+
+cdef ListFilter new_point_filter(Computed source, frame, Executor executor, idx length):
+    cdef ListFilter filter = new_list_filter(
+        Centroids(source, new_forest(source.job, source.n), SINGLE), frame, executor)
+    filter.make_lists(length)
     return filter
 
 

@@ -1,6 +1,5 @@
 # Single linkage at many features: float32 products rule pairs out, and the rest are measured.
 
-from core.methods cimport SINGLE
 from core.threads cimport Task, Work
 from core.tuning cimport BLOCK, LISTED_NEIGHBOURS, RENEWAL_BATCHES
 
@@ -53,14 +52,9 @@ cdef class FilterFrontier(Frontier):
 
     def __init__(self, Computed source, frame, Executor executor):
         self.job, self.source, self.n = source.job, source, source.n
-        self.filter = new_list_filter(Centroids(source, new_forest(self.job, self.n), SINGLE),
-                                      frame, executor)
-        self.filter.make_lists(LISTED_NEIGHBOURS)
+        self.filter = new_point_filter(source, frame, executor, LISTED_NEIGHBOURS)
         self.nearest_filter = NearestFilter(source, self.filter)
         self.outside = SlotSet(self.job, self.n)
-
-    cdef inline double least_distance(self, double key) noexcept nogil:
-        return self.filter.centroids.distance_of(max(key, 0)) * (1 - 1e-11) - self.source.error
 
     cdef int begin(self) except -1:
         cdef idx k, n = self.n
@@ -68,12 +62,7 @@ cdef class FilterFrontier(Frontier):
         for k in range(n):
             self.outside.add(k)
         self.job.stage(0.7)
-        with nogil:
-            self.filter.relist(self.outside.all(), self.outside.all())
-            for k in range(n * self.lists.length):
-                self.lists.keys[k] = self.least_distance(self.lists.keys[k])
-            for k in range(n):
-                self.lists.bounds[k] = self.least_distance(self.lists.bounds[k])
+        self.filter.list_points(self.source)
         self.job.stage(1)
         return self.offer_both_ways()
 

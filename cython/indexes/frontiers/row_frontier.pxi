@@ -19,7 +19,7 @@ cdef class RowFrontier(Frontier):
     cdef int begin(self) except -1:
         cdef idx point, n = self.n
         self.job.stage(0.7)
-        self.lists = nearest_few(self.source, LISTED_NEIGHBOURS)
+        self.lists = nearest_few(self.source, LISTED_NEIGHBOURS, Executor())
         self.job.stage(1)
         self.offer_both_ways()
         self.outside = new_active_set(self.source)

@@ -67,7 +67,7 @@ cdef class KdIndex(CentroidIndex):
     cdef void gather(self, idx x, idx floor, Shortlist* shortlist) noexcept nogil:
         cdef Walk walk
         cdef Item entry
-        cdef double limit = DBL_MAX
+        cdef double limit = self.centroids.key_upto(shortlist.limit)
         self.tree.start(&walk, x, self.rounding)
         walk.floor = floor
         while self.tree.next_leaf(&walk, limit):

@@ -13,19 +13,17 @@ cdef enum:
 
 
 @cython.final
-cdef class Matrix(Index):
+cdef class Matrix(ScannedRows):
     cdef Distances source
     cdef Columns everyone
     cdef const slot_t* point_of  # by slot; NULL if they are the same
     cdef double* matrix  # infinity on the diagonal
-    cdef double* masses
     cdef double* bounds
-    cdef double* dead_mask  # by slot: infinity if dead, else minus infinity
     cdef double* spare_row
     cdef slot_t* since  # by slot: how many merges its row has seen
     cdef Union* unions  # the live ones, oldest first, after one that no row needs
     cdef bint saw_negative
-    cdef idx stride, start, width, last_union  # the live slots lie from `start` up to `width`
+    cdef idx stride, last_union
 
     cdef void fill_strip(self, void* _, idx strip, int thread) noexcept nogil:
         """Some rows from the diagonal on, and their mirror image."""
@@ -67,49 +65,12 @@ cdef class Matrix(Index):
         for k in range(self.start, n):
             row[k] = unsorted[point_of[k]]
 
-    cdef inline double least(self, const double* row, idx above) noexcept nogil:
-        """Over the live slots from `above` on."""
-        cdef const double* dead_mask = self.dead_mask
-        cdef idx k = above & -LANES, width = self.width
-        cdef vec low = keep_lanes(~0U << (above - k), masked(row, dead_mask, k)), other = low
-        k += LANES
-        while k < width:  # a row is padded, so that the last load may pass `width`
-            low = vmin(masked(row, dead_mask, k), low)
-            other = vmin(masked(row, dead_mask, k + LANES), other)
-            k += 2 * LANES
-        return least_lane(vmin(low, other))
-
-    cdef inline idx first_upto(self, const double* row, idx above, double limit) noexcept nogil:
-        """The lowest live slot from `above` on that is within the limit, or NOBODY."""
-        cdef idx k = above & -LANES
-        cdef unsigned lanes = lanes_upto(masked(row, self.dead_mask, k), splat(limit)) & (
-            ~0U << (above - k))
-        while not lanes:
-            k += LANES
-            if k >= self.width:
-                return NOBODY
-            lanes = lanes_upto(masked(row, self.dead_mask, k), splat(limit))
-        return k + lowest_bit(lanes)
-
     cdef int nearest(self, idx x, idx floor, idx predecessor, Item* found) except -1 nogil:
-        cdef const double* row = self.row(x)
-        cdef idx slot = predecessor, above = max(floor + 1, self.start)
-        cdef double limit = self.least(row, above)
-        if self.ties.canonical:
-            slot = self.first_upto(row, above, min(self.ties.widen(limit), DBL_MAX))
-        elif slot == NOBODY or row[slot] != limit:
-            slot = self.first_upto(row, above, min(limit, DBL_MAX))
-        found[0] = Item(INFINITY if slot == NOBODY else row[slot], slot)
+        found[0] = self.choose_in(self.row(x), max(floor + 1, self.start), predecessor)
         return 0
 
     cdef int search(self, idx x, idx floor, Shortlist* shortlist, int _thread) except -1 nogil:
-        cdef const double* row = self.row(x)
-        cdef idx above = max(floor + 1, self.start)
-        cdef double limit = min(self.ties.widen(self.least(row, above)), DBL_MAX)
-        cdef idx slot = self.first_upto(row, above, limit)
-        while slot != NOBODY:
-            self.ties.offer(shortlist, slot, row[slot])
-            slot = self.first_upto(row, slot + 1, limit)
+        self.offer_row(self.row(x), max(floor + 1, self.start), shortlist)
         return 0
 
     cdef int merge(self, idx x, idx y, double height) except -1 nogil:
@@ -162,24 +123,17 @@ cdef class Matrix(Index):
         return count
 
 
-cdef inline vec masked(const double* row, const double* dead_mask, idx k) noexcept nogil:
-    return vmax(load(row + k), load(dead_mask + k))
-
-
 cdef Matrix new_matrix(Distances source, Forest forest, TieBreaker ties, Method method,
                        const slot_t* point_of):
     cdef Matrix index = Matrix.__new__(Matrix)
     cdef Job job = source.job
-    cdef idx k, n = source.n, stride = row_stride(n)
+    cdef idx n = source.n, stride = row_stride(n)
     index.attach(forest, ties, method, ties.canonical)
+    index.make_columns()
     index.source, index.point_of, index.stride = source, point_of, stride
     index.everyone, index.width = source.columns_of(NULL, n), round_up(n, LANES)
-    index.masses = <double*>job.take(4 * stride, sizeof(double))
-    index.bounds, index.dead_mask = index.masses + stride, index.masses + 2 * stride
-    index.spare_row = index.masses + 3 * stride
-    for k in range(stride):
-        index.masses[k], index.bounds[k] = forest.mass(k) if k < n else 1, -INFINITY
-        index.dead_mask[k] = -INFINITY if k < n else INFINITY
+    index.bounds = job.doubles(stride, -INFINITY)
+    index.spare_row = <double*>job.take(stride, sizeof(double))
     index.since = job.slots(n, SHUFFLED if point_of else 0)
     index.unions = <Union*>job.take(n // 2 + 1, sizeof(Union))
     index.unions[0].born = -1

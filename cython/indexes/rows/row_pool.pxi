@@ -43,6 +43,12 @@ cdef class RowPool:
     cdef inline bint holds(self, idx slot) noexcept nogil:
         return self.row_of[slot] != NOBODY
 
+    cdef inline idx most_rows(self) noexcept nogil:
+        return self.capacity // self.stride
+
+    cdef inline idx room(self) noexcept nogil:
+        return self.most_rows() - self.rows + self.free_count
+
     cdef inline bint should_narrow(self, idx width, idx dead) noexcept nogil:
         cdef bint tight = (self.rows - self.free_count) * self.stride > self.tight_from
         return dead >= FEWEST_DEAD and dead * (
@@ -97,9 +103,9 @@ cdef class RowPool:
             new[k] = old[kept[k]]
 
 
-cdef RowPool new_row_pool(Job job, idx n):
+cdef RowPool new_row_pool(Job job, idx n, idx capacity):
     cdef RowPool pool = RowPool.__new__(RowPool)
-    pool.job, pool.stride, pool.capacity = job, row_stride(n), pool_doubles(n)
+    pool.job, pool.stride, pool.capacity = job, row_stride(n), capacity
     pool.tight_from = max(n * n // 4, <idx>AMPLE_DOUBLES) * TIGHT_PERCENT // 100
     pool.row_of = job.slots(4 * n, NOBODY)
     pool.owner, pool.free, pool.origin = pool.row_of + n, pool.row_of + 2 * n, pool.row_of + 3 * n

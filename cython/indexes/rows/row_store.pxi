@@ -26,7 +26,7 @@ cdef class RowStore(Index):
         cdef idx k, n = source.n, block_count = ceil_div(n, BLOCK)
         if n * source.depth > UNSHRUNK_DOUBLES:
             source.shrink_panels()
-        self.pool, self.singles = new_row_pool(job, n), new_active_set(source)
+        self.pool, self.singles = new_row_pool(job, n, pool_doubles(n)), new_active_set(source)
         self.holders, self.in_slot_order = SlotSet(job, n), point_of == NULL
         self.point_of = point_of if point_of else job.slots(n, 0, 1)
         self.column_of, self.since = job.slots(n), job.slots(n)

@@ -134,7 +134,7 @@ cdef class Rows(RowStore):
             above.nearest = nearest
             above.each_pair(source)
         else:
-            lists = nearest_few(source, SHIFTED)
+            lists = nearest_few(source, SHIFTED, Executor())
             for x in range(self.forest.n):
                 nearest[x].key = lists.keys[self.point_of[x] * SHIFTED]
         self.job.stage(1)

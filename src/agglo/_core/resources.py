@@ -81,6 +81,10 @@ def _room_in_cgroups() -> Iterator[int]:
                 yield max(0, room + sum(map(int, cache)))
 
 
+def has_memory(needed: int) -> bool:
+    return needed <= (_stated_memory() or available_memory())
+
+
 def require_memory(needed: int, task: str, advice: str = "") -> None:
     """Raise MemoryError now, rather than be killed halfway through `task`."""
     if needed <= _UNCHECKED_BYTES:

@@ -18,6 +18,14 @@ RELATIVE_NOISE = 1e-5
 # Distances from products, such as sqrt(u.u + v.v - 2 u.v), leave the root of that on the diagonal.
 _DIAGONAL_NOISE = 2e-3
 
+_SAFE_EXPONENT = 460
+BEYOND_SAFE_RANGE = 2.0 ** (_SAFE_EXPONENT + 5)  # and yet a distance that the kernels take
+
+_IF_INFINITE = (
+    " If it means that they never join, pass `max_distance=np.inf` to `linkage`, with single, "
+    "complete, average or weighted linkage."
+)
+
 # Where a square matrix has its distances. If it is "noisy", its triangles differ by rounding.
 Layout = Literal["upper", "lower", "symmetric", "noisy"]
 
@@ -30,29 +38,36 @@ class GivenDistances:
     labels: Labels = UNLABELLED
     name: str = "y"
     exponent: int = 0  # the kernels read the values times 2 ** exponent
+    endless: bool = False  # whether a distance may be inf
 
     @property
     def cost(self) -> float:
         """Rough nanoseconds to go through all distances."""
         return self.n**2
 
-    def open(self, job: kernels.Job, canonical: bool = False) -> kernels.Distances:
+    def open(
+        self, job: kernels.Job, canonical: bool = False, infinity: float = 0
+    ) -> kernels.Distances:
+        """Once in the safe range, an `infinity` may be given, which is read in place of inf."""
         values, reading = self.values.T if self.layout == "lower" else self.values, "upper"
         if self.layout == "symmetric":
             by_columns = abs(values.strides[0]) < abs(values.strides[1])
             values, reading = values.T if by_columns else values, "rows"
         elif self.layout == "noisy" and canonical:
             reading = "mean"  # the order of the rows must not choose between the triangles
-        return kernels.Given(job, values, self.n, 2.0**self.exponent, reading)
+        return kernels.Given(
+            job, values, self.n, 2.0**self.exponent, reading, infinity if self.endless else 0
+        )
 
     def in_safe_range(self) -> GivenDistances:
         """Scaled to leave the most room below the largest distance without overflow."""
-        return replace(self, exponent=min(460 - math.frexp(self.largest())[1], 1000))
+        return replace(self, exponent=min(_SAFE_EXPONENT - math.frexp(self.largest())[1], 1000))
 
     def largest(self) -> float:
-        """Of the absolute values, which must be finite."""
+        """Of the absolute values, which must be finite or else inf where that is allowed."""
         largest = 0.0
-        for start, chunk in self._chunks():
+        for start, entries in self._chunks():
+            chunk = np.where(entries == np.inf, 0, entries) if self.endless else entries
             if not math.isfinite(size := max(chunk.max(), -chunk.min())):
                 self.refuse_non_finite(*_first(~np.isfinite(chunk), start))
             largest = max(largest, float(size))
@@ -87,6 +102,8 @@ class GivenDistances:
         raise ValueError(
             f"The distance matrix must contain only finite values, but {self._describe(*where)}. "
             "Replace it, or drop one of the two."
+            + _IF_INFINITE
+            * (self.values[where] == np.inf).item()
         )
 
     def _chunks(self) -> Iterator[tuple[int, NDArray[Any]]]:
@@ -120,7 +137,7 @@ def _readable(array: NDArray[Any], name: str, labels: Labels) -> NDArray[Any]:
     return as_floats(array, name, labels)
 
 
-def read_condensed(array: NDArray[Any], labels: Labels) -> GivenDistances:
+def read_condensed(array: NDArray[Any], labels: Labels, endless: bool) -> GivenDistances:
     n = math.isqrt(2 * len(array)) + 1
     if n * (n - 1) != 2 * len(array):
         raise ValueError(
@@ -128,10 +145,12 @@ def read_condensed(array: NDArray[Any], labels: Labels) -> GivenDistances:
             f"k (k - 1) / 2 for k observations, but it is {len(array)}. For observations with "
             "one feature, pass `np.reshape(np.asarray(y), (-1, 1))`."
         )
-    return GivenDistances(_readable(array, "y", labels), n, labels=labels)
+    return GivenDistances(_readable(array, "y", labels), n, labels=labels, endless=endless)
 
 
-def read_square(array: NDArray[Any], labels: Labels, workers: int | None) -> GivenDistances:
+def read_square(
+    array: NDArray[Any], labels: Labels, workers: int | None, endless: bool
+) -> GivenDistances:
     """A matrix with a zero diagonal, that is symmetric or has an empty triangle."""
     n = len(array)
     if array.shape != (n, n):
@@ -140,7 +159,8 @@ def read_square(array: NDArray[Any], labels: Labels, workers: int | None) -> Giv
         )
     noise = max(RELATIVE_NOISE, 2e-3 * (array.dtype == np.float16))
     matrix = _readable(array, "y", labels)
-    given, largest, asymmetric = _examine(GivenDistances(matrix, n, labels=labels), noise, workers)
+    given = GivenDistances(matrix, n, labels=labels, endless=endless)
+    given, largest, asymmetric = _examine(given, noise, workers)
     if asymmetric:
         i, j = asymmetric
         raise ValueError(
@@ -215,15 +235,20 @@ def _examine(
                 given = replace(given, layout=layout)  # type: ignore[arg-type]
                 return given, 0.0, None
     with kernels.Job(thread_count(workers, given.cost)) as job:
-        strips = kernels.asymmetry(job, matrix, noise)
+        strips = kernels.asymmetry(job, matrix, noise, given.endless)
     worst = max(strips, key=lambda strip: strip["excess"])
     i, j = worst["i"], worst["j"]
     for where in (i, j), (j, i):
-        if i != j and not np.isfinite(matrix[where]):
+        allowed = np.isfinite(matrix[where]) or (given.endless and matrix[where] > 0)
+        if i != j and not allowed:
             given.refuse_non_finite(*where)
     largest = max(strip["largest"] for strip in strips)
     given = replace(given, layout="symmetric" if all(s["exact"] for s in strips) else "noisy")
-    return given, largest, (i, j) if worst["excess"] > absolute_noise(largest, noise) else None
+    return (
+        given,
+        largest,
+        None if worst["excess"] <= absolute_noise(largest, noise) < np.inf else (i, j),
+    )
 
 
 def _is_empty_above(matrix: NDArray[Any], filler: float) -> bool:

@@ -34,10 +34,12 @@ def read_input(
     kwargs: dict[str, Any],
     workers: int | None = None,
     labels: Labels | None = None,
+    endless: bool = False,
 ) -> Source:
     """Check `y`. The result has `n`, and `open(job)` for the distances in the user's unit.
 
-    `labels` are those of the table that `y` was taken from, if it is an array already.
+    `labels` are those of the table that `y` was taken from, if it is an array already. Given
+    distances may hold inf if `endless`.
     """
     array, labels = read_array(y, metric), labels or Labels(y)
     if array.ndim not in (1, 2):
@@ -57,9 +59,9 @@ def read_input(
     if kwargs:
         refuse_keywords(set(kwargs), "`y` holds distances, so the metric takes no keyword")
     if array.ndim == 2:
-        return read_square(array, labels, workers)
+        return read_square(array, labels, workers, endless)
     try:
-        return read_condensed(array, labels)
+        return read_condensed(array, labels, endless)
     except TypeError, ValueError:
         if not callable(metric) or array.dtype.kind not in "OSUT":
             raise

@@ -4,6 +4,7 @@ from dataclasses import replace
 from traceback import clear_frames
 from typing import Any, Protocol, cast, get_args
 
+import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
@@ -38,6 +39,7 @@ def linkage(
     metric: MetricLike = "euclidean",
     optimal_ordering: bool = False,
     *,
+    max_distance: float | None = None,
     ties: Ties = "auto",
     workers: int | None = None,
     progress: Progress = False,
@@ -56,10 +58,13 @@ def linkage(
         Anything that `pdist` takes, or ``"precomputed"``. Ignored for condensed distances.
     optimal_ordering : bool
         Swap children so that the distances between neighbouring leaves have the least sum.
+    max_distance : float, optional
+        Make only the merges up to this height, and join the remaining clusters at ``inf``. With
+        it, given distances may hold ``inf``, except under Ward, centroid and median.
     ties : {"auto", "scipy", "canonical"}
         Which of several equally close pairs merges. ``"scipy"`` gives SciPy's tree.
         ``"canonical"`` gives one tree whatever the order of the rows or their unit. ``"auto"``
-        is ``"scipy"``, except for more than 50,000 points.
+        is ``"scipy"``, except for more than 50,000 points or with `max_distance`.
     workers : int, optional
         The number of threads, which never affects the result. None and -1 use the cores that
         the process may use.
@@ -89,20 +94,25 @@ def linkage(
            [2. , 3. , 4.5, 3. ]])
     """
     table = y
-    if not (metric_kwargs or optimal_ordering or progress) and (
-        workers is None or (type(workers) is int and (workers > 0 or workers == -1))
+    if (
+        not (metric_kwargs or optimal_ordering or progress)
+        and max_distance is None
+        and (workers is None or (type(workers) is int and (workers > 0 or workers == -1)))
     ):
         if type(y) is not ndarray and hasattr(y, "__len__"):
             y = read_array(y, metric)
         if (Z := short_cut(y, method, metric, ties)) is not None:
             return Z
     try:
-        source = read_for(method, y, metric, metric_kwargs, workers, Labels(table))
-        canonical, threads = is_canonical(source, ties), thread_count(workers, source.cost)
+        limit = read_limit(max_distance)
+        source = read_for(
+            method, y, metric, metric_kwargs, workers, limit is not None, Labels(table)
+        )
+        canonical, threads = is_canonical(source, ties, limit), thread_count(workers, source.cost)
         if optimal_ordering:
             require_ordering_memory(source.n)
         with reporting(progress, source.n - 1, "merge") as report:
-            Z = cluster(source, Request(method, canonical, threads, report))
+            Z = cluster(source, Request(method, canonical, threads, report, max_distance=limit))
         return order_leaves(Z, source, workers=workers, progress=False) if optimal_ordering else Z
     except KeyboardInterrupt as error:
         source = cast(Source, None)  # a notebook would keep our copies of the points
@@ -116,6 +126,7 @@ def explain(
     metric: MetricLike = "euclidean",
     optimal_ordering: bool = False,
     *,
+    max_distance: float | None = None,
     ties: Ties = "auto",
     workers: int | None = None,
     progress: Progress = False,
@@ -143,17 +154,32 @@ def explain(
     Memory: up to 60 MB, linear in n
     Time grows as: about n log n
     """
-    source = read_for(method, y, metric, metric_kwargs, workers)
+    limit = read_limit(max_distance)
+    source = read_for(method, y, metric, metric_kwargs, workers, limit is not None)
     with kernels.Job(thread_count(workers, source.cost)) as job:
-        plan = make_plan(Profile(job, source, method, is_canonical(source, ties)))
+        plan = make_plan(Profile(job, source, method, is_canonical(source, ties, limit)))
     return replace(plan, ordering_memory=ordering_bytes(plan.n)) if optimal_ordering else plan
 
 
-def is_canonical(source: Source, ties: str) -> bool:
+def read_limit(max_distance: float | None) -> float | None:
+    if max_distance is None:
+        return None
+    limit = np.asarray(max_distance)
+    if limit.ndim or limit.dtype.kind not in "iuf":
+        raise TypeError(f"`max_distance` must be a number or None, not {max_distance!r}.")
+    if not limit >= 0:
+        raise ValueError(
+            f"`max_distance` must be at least 0, not {max_distance}. For the whole tree, pass None."
+        )
+    return float(limit)
+
+
+def is_canonical(source: Source, ties: str, limit: float | None = None) -> bool:
     if ties not in get_args(Ties):
         raise ValueError(f'`ties` must be "auto", "scipy" or "canonical", not {ties!r}.')
     if ties == "auto":
-        return isinstance(source, Points) and source.n > tuning.MOST_POINTS_FOR_SCIPY_TIES
+        many = isinstance(source, Points) and source.n > tuning.MOST_POINTS_FOR_SCIPY_TIES
+        return many or limit is not None
     return ties == "canonical"
 
 
@@ -163,22 +189,27 @@ def read_for(
     metric: MetricLike,
     kwargs: dict[str, Any],
     workers: int | None,
+    limited: bool,
     labels: Labels | None = None,
 ) -> Source:
-    """Check the method, the input, and that they go together."""
+    """Check the method, the input, and that they go together. If `limited`, roots may stay."""
+    check_method(method)
+    source = read_input(y, metric, kwargs, workers, labels, limited and method not in GEOMETRIC)
+    if isinstance(source, Points):
+        check_method(method, source.metric)
+    return source
+
+
+def check_method(method: str, metric: object = None) -> None:
+    """And that it takes the metric of points, if one is given."""
     if method not in METHODS:
         raise ValueError(f"Invalid method: {method}. Choose from {', '.join(METHODS)}.")
-    source = read_input(y, metric, kwargs, workers, labels)
-    if (
-        method in GEOMETRIC
-        and isinstance(source, Points)
-        and not (isinstance(source.metric, Metric) and source.metric.name == "euclidean")
-    ):
+    name = metric.name if isinstance(metric, Metric) else None
+    if method in GEOMETRIC and metric is not None and name != "euclidean":
         raise ValueError(
             f"`method={method}` requires the distance metric to be Euclidean. "
-            f"{euclidean_advice(getattr(source.metric, 'name', None), 'y')}"
+            f"{euclidean_advice(name, 'y')}"
         )
-    return source
 
 
 def euclidean_advice(metric: object, name: str) -> str:
@@ -201,15 +232,28 @@ class _ForMethod(Protocol):
     __qualname__: str
 
     def __call__(
-        self, y: ArrayLike, *, ties: Ties = ..., workers: int | None = ..., progress: Progress = ...
+        self,
+        y: ArrayLike,
+        *,
+        max_distance: float | None = ...,
+        ties: Ties = ...,
+        workers: int | None = ...,
+        progress: Progress = ...,
     ) -> Floats: ...
 
 
 def _for_method(method: Method) -> _ForMethod:
     def function(
-        y: ArrayLike, *, ties: Ties = "auto", workers: int | None = None, progress: Progress = False
+        y: ArrayLike,
+        *,
+        max_distance: float | None = None,
+        ties: Ties = "auto",
+        workers: int | None = None,
+        progress: Progress = False,
     ) -> Floats:
-        return linkage(y, method, ties=ties, workers=workers, progress=progress)
+        return linkage(
+            y, method, max_distance=max_distance, ties=ties, workers=workers, progress=progress
+        )
 
     function.__name__ = function.__qualname__ = method
     function.__doc__ = f'The same as ``linkage(y, "{method}")``; see `linkage`.'

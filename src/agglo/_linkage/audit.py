@@ -16,9 +16,9 @@ from .._input.metrics import MetricLike
 from .._input.points import Points
 from .._input.read import Source
 from .._tree.read import read_tree, require_same_leaves
-from .api import read_for
-from .plan import GEOMETRIC
-from .profile import equal_rows
+from .api import read_for, read_limit
+from .plan import GEOMETRIC, index_of_rows, plan_for
+from .profile import Profile, equal_rows
 
 # A canonical tree's choice, and then its height, can each be off by the canonical tolerance.
 _SLACK = 10
@@ -58,6 +58,8 @@ class AuditReport:
         The method that the tree was checked against.
     n : int
         The number of observations.
+    roots : int
+        The number of clusters that Z joins at ``inf``, or 1.
     """
 
     valid: bool
@@ -66,23 +68,25 @@ class AuditReport:
     ambiguous: list[int]
     method: str
     n: int
+    roots: int
 
     def __bool__(self) -> bool:
         return self.valid
 
     def __repr__(self) -> str:
         subject = f"{self.method} linkage of {self.n:,} observations"
+        subject += f" in {self.roots:,} trees" * (self.roots > 1)
         if self.valid:
             verdict = f"Valid {subject}: every merge joins a closest pair at the stated height."
-            merges = "merges"
+            merges = f"{self.n - self.roots:,} merges"
         else:
             verdict = f"Not a valid {subject}. {self.reason}"
-            merges = "earlier merges"
+            merges = f"{self.row:,} earlier merges"
         if not (count := len(self.ambiguous)):
             return f"{verdict}\nNo merge hangs on a tie-break." if self.valid else verdict
         rows = ", ".join(map(str, self.ambiguous[:_ROWS_SHOWN])) + ", ..." * (count > _ROWS_SHOWN)
         return (
-            f"{verdict}\nA tie-break decided {count:,} of the {self.row or self.n - 1:,} {merges} "
+            f"{verdict}\nA tie-break decided {count:,} of the {merges} "
             f"(row{'s' * (count > 1)} {rows}); another could give other clusters."
         )
 
@@ -93,6 +97,7 @@ def audit(
     method: Method,
     metric: MetricLike = "euclidean",
     *,
+    max_distance: float | None = None,
     rtol: float | None = None,
     workers: int | None = None,
     progress: Progress = False,
@@ -113,6 +118,9 @@ def audit(
         The method that it claims to follow.
     metric : str or callable
         Anything that `linkage` takes.
+    max_distance : float, optional
+        The height up to which Z should have every merge, and above which it should have none. By
+        default, roots that Z joins at ``inf`` need only be no nearer than its tallest merge.
     rtol : float, optional
         Distances and heights within this share of each other count as equal. The default is 1e-9,
         or 1e-5 if Z holds float32. Pass 1e-5 for a library that computes in float32.
@@ -146,7 +154,8 @@ def audit(
     >>> audit(linkage(X, "average"), X, "complete").reason
     'Row 1 states a height of 1.5, but clusters 2 and 4 are 2 apart.'
     """
-    source = read_for(method, y, metric, metric_kwargs, workers)
+    limit = read_limit(max_distance)
+    source = read_for(method, y, metric, metric_kwargs, workers, True)
     signed = not isinstance(source, Points) or callable(source.metric)
     tree = read_tree(Z, check_sizes=True, signed=signed)
     matrix = np.asarray(Z)
@@ -156,15 +165,14 @@ def audit(
         raise ValueError(f"`rtol` must be at least 0 and below 1, not {rtol}.")
     require_same_leaves(tree, n := source.n, "y")
     threads = thread_count(workers, source.cost)
-    features = source.X.shape[1] if isinstance(source, Points) else 0
-    require_memory(kernels.row_bytes(n, features, False), f"Auditing a tree of {n:,} observations")
-
     source = source.in_safe_range()
     if method in GEOMETRIC and not isinstance(source, Points):
         source.refuse_negative(method)
     stated = matrix[:, 2].astype(np.float64)
+    rows = int(np.argmax(np.append(stated, np.inf) == np.inf))  # that are merges
     with np.errstate(over="ignore"):
-        heights = np.ldexp(stated, source.exponent)
+        heights = np.ldexp(stated[:rows], source.exponent)
+        apart = np.ldexp(stated[:rows].max(initial=limit or -np.inf), source.exponent)
     # Subnormal heights are rounded to whole steps of the smallest number.
     step = math.ldexp(math.ulp(0), source.exponent)
     drift = _centroid_drift(source.X) if isinstance(source, Points) and method in GEOMETRIC else 0
@@ -172,10 +180,21 @@ def audit(
     ambiguous = np.zeros(n - 1, np.uint8)
     with reporting(progress, n - 1, "merge") as report, kernels.Job(threads, report) as job:
         try:
-            distances = source.open(job)
-            origins = _origins(source, distances, _ZERO * np.abs(heights).max())
+            profile = Profile(job, source, method, canonical=False)
+            plan = plan_for(profile, index_of_rows(profile))
+            needed = (
+                plan.run_memory if plan.row_budget else kernels.row_bytes(n, plan.features, False)
+            )
+            require_memory(needed, f"Auditing a tree of {n:,} observations")
+            distances = (
+                source.open(job)
+                if isinstance(source, Points)
+                else source.open(job, infinity=math.inf)
+            )
+            origins = _origins(source, distances, _ZERO * np.abs(heights).max(initial=0))
+            frame = profile.frame if plan.filters else None
             fault = kernels.first_fault(
-                distances, method, tree.children, heights, origins, tolerance, ambiguous
+                plan, distances, frame, tree.children, heights, apart, origins, tolerance, ambiguous
             )
         except kernels.DistanceOutOfRange as error:
             i, j = map(source.labels.row, error.args[:2])
@@ -183,11 +202,23 @@ def audit(
                 f"The distance between observations {i} and {j} is {error.args[2]}, but an audit "
                 "needs finite values below 1e141."
             ) from None
-    row = None if fault is None else fault["row"]
-    reason = None if fault is None else _reason(fault, tree.children, stated, source.exponent)
-    return AuditReport(
-        row is None, row, reason, np.flatnonzero(ambiguous[:row]).tolist(), method, n
-    )
+    row, reason = _first_misplaced(stated, rows, limit, rtol)
+    if fault and (row is None or fault["row"] <= row):
+        row, reason = fault["row"], _reason(fault, tree.children, stated, source.exponent)
+    flagged = np.flatnonzero(ambiguous[:row]).tolist()
+    return AuditReport(row is None, row, reason, flagged, method, n, n - rows)
+
+
+def _first_misplaced(
+    stated: Floats, rows: int, limit: float | None, rtol: float
+) -> tuple[int | None, str | None]:
+    """A merge above the limit, or one after the first `rows`, where only roots should join."""
+    if limit is not None and (above := np.flatnonzero(stated[:rows] > limit * (1 + rtol))).size:
+        row = int(above[0])
+        return row, f"Row {row} states a height of {stated[row]:g}, above `max_distance`."
+    if (stated[rows:] != np.inf).any():
+        return rows, f"Row {rows} joins roots at inf, but merges follow it."
+    return None, None
 
 
 def _centroid_drift(X: Floats) -> float:
@@ -220,6 +251,8 @@ def _reason(fault: dict[str, Any], children: Slots, stated: Floats, exponent: in
         return f"Row {row} states a height of {height}, but {pair} are {apart} apart."
     apart, less = _told_apart(distance, closer)
     a, b = sorted((fault["a"], fault["b"]))
+    if stated[row] == np.inf:
+        return f"The merges end before row {row}, but clusters {a} and {b} are only {less} apart."
     return f"Row {row} joins {pair}, {apart} apart, but {a} and {b} are only {less} apart."
 
 

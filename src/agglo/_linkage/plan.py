@@ -1,23 +1,27 @@
-"""Chooses how a tree is built. Only the input and the tie rule count, never the machine."""
+"""Chooses how a tree is built. Whatever can change a bit follows from the input alone."""
 
 import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from .._core.instruction_sets import kernels
+from .._core.resources import has_memory
 from . import tuning
 from .profile import Profile
 
-Index = Literal["matrix", "rows", "k-d tree", "members", "filter"]
+Index = Literal["matrix", "rows", "lists", "filtered lists", "k-d tree", "members", "filter"]
 Driver = Literal["chain", "rounds", "heap", "closest pair", "speculative", "prim", "plain prim"]
 TieBreaker = Literal["exact", "replay", "ranks"]
 Duplicates = Literal["ordinary", "merged", "hidden", "linked", "grouped"]
 
 GEOMETRIC = ("ward", "centroid", "median")
 _INVERTING = ("centroid", "median")
+_BY_CENTROIDS = ("k-d tree", "members", "filter")  # the others have SciPy's own distances
 _WORDS = {
     "matrix": "a matrix of all distances",
     "rows": "rows of distances",
+    "lists": "lists of neighbours and a budget of rows",
+    "filtered lists": "lists of neighbours from a float32 filter, and a budget of rows",
     "k-d tree": "a k-d tree",
     "members": "a k-d tree, with distances from the clusters' members",
     "filter": "a float32 dot-product filter",
@@ -49,6 +53,8 @@ class Plan:
     run_memory: int  # and that running the plan adds
     merges: int  # after which the driver may stop
     replay_budget: float = math.inf  # rough nanoseconds, after which the plan fails
+    row_budget: int = 0  # bytes, if there are lists beside the rows
+    listed: int = 0  # the length of those lists
     rescaled: bool = False  # whether given distances are first brought into a safe range
     ordering_memory: int = 0  # what the optimal order of the leaves takes afterwards
     fallback: Plan | None = None
@@ -57,6 +63,23 @@ class Plan:
     def memory(self) -> int:
         """The most bytes beyond the input."""
         return self.profile_memory + self.run_memory
+
+    @property
+    def by_centroids(self) -> bool:
+        return self.index in _BY_CENTROIDS
+
+    @property
+    def stops_early(self) -> bool:
+        """Whether a chain leaves out the merges above `max_distance`.
+
+        That changes the order of the others, which decides SciPy's ties and how sums are rounded.
+        """
+        large = self.n > tuning.MOST_POINTS_FOR_ROWS
+        return self.tie_breaker == "ranks" and (self.method == "complete" or large)
+
+    @property
+    def filters(self) -> bool:
+        return self.index in ("filter", "filtered lists")
 
     @property
     def quadratic_memory(self) -> bool:
@@ -110,9 +133,13 @@ def possible_indexes(profile: Profile) -> set[Index]:
     """Those that give the right tree, at whatever speed."""
     method = profile.method
     indexes: set[Index] = {"rows"} if method == "single" else {"rows", "matrix"}
-    if not profile.features or profile.prepared.weights is not None:
+    if not profile.features:
         return indexes
     formula = profile.prepared.formula
+    if method != "single":
+        indexes |= _lists_for(profile)
+    if profile.prepared.weights is not None:
+        return indexes
     if (
         (formula == "euclidean" and method in ("single", *GEOMETRIC))
         or (formula == "sqeuclidean" and method in ("single", "average", "weighted"))
@@ -126,17 +153,42 @@ def possible_indexes(profile: Profile) -> set[Index]:
     return indexes
 
 
+def _lists_for(profile: Profile) -> set[Index]:
+    """None where a union can come nearer than a list's bound."""
+    if not profile.features or profile.method in _INVERTING:
+        return set()
+    by_products = profile.prepared.formula in ("euclidean", "sqeuclidean", "cosine")
+    unweighted = profile.prepared.weights is None
+    return {"lists", "filtered lists"} if by_products and unweighted else {"lists"}
+
+
+def _row_budget(n: int) -> int:
+    return tuning.ROW_BUDGET[0] + tuning.ROW_BUDGET[1] * n
+
+
+def index_of_rows(profile: Profile) -> Index:
+    """Rows for every union, or for some. The bits are the same, so free memory may decide."""
+    lists, needed = _lists_for(profile), kernels.row_bytes(profile.n, profile.features, False)
+    if not lists or needed <= _row_budget(profile.n):
+        return "rows"
+    if profile.n < tuning.POINTS_FOR_LISTS and has_memory(needed):
+        return "rows"
+    return "filtered lists" if "filtered lists" in lists and not profile.spread.fine else "lists"
+
+
 def _general_index(profile: Profile) -> Index:
     """One that serves every distance."""
+    if profile.method == "single":
+        return "rows"
     deep = profile.features >= tuning.DEEP
     most = tuning.MOST_DEEP_POINTS_FOR_MATRIX if deep else tuning.MOST_POINTS_FOR_MATRIX
-    return "matrix" if profile.n <= most and profile.method != "single" else "rows"
+    return "matrix" if profile.n <= most else index_of_rows(profile)
 
 
 def _choose_index(profile: Profile) -> Index:
     n, features, method = profile.n, profile.features, profile.method
     possible, general = possible_indexes(profile), _general_index(profile)
-    if n <= tuning.MOST_SMALL_POINTS or possible <= {"matrix", "rows"}:
+    if n <= tuning.MOST_SMALL_POINTS or possible.isdisjoint(_BY_CENTROIDS):
         return general
     if "members" in possible:
         crossover = tuning.MEMBERS if profile.canonical else tuning.REPLAYED_MEMBERS
@@ -190,7 +242,7 @@ def _index_for_spread(profile: Profile, by_shape: Index) -> Index:
 def plan_for(profile: Profile, index: Index) -> Plan:
     """The plan that suits this index."""
     n, features, method, canonical = profile.n, profile.features, profile.method, profile.canonical
-    driver, by_centroids = _driver(profile, index), index not in ("matrix", "rows")
+    driver, by_centroids = _driver(profile, index), index in _BY_CENTROIDS
     # A minimum or a maximum has no rounding to replay.
     replays = by_centroids and not canonical and method not in ("single", "complete")
     duplicates: Duplicates = "ordinary"
@@ -201,6 +253,8 @@ def plan_for(profile: Profile, index: Index) -> Plan:
     tie_breaker: TieBreaker = "ranks" if canonical else "replay" if replays else "exact"
     memory = profile.memory, _memory(profile, index, driver)
     plan = Plan(method, n, features, index, driver, tie_breaker, duplicates, *memory, n - 1)
+    if index in ("lists", "filtered lists"):
+        return replace(plan, row_budget=_row_budget(n), listed=tuning.LISTED_FOR_ROWS)
     if profile.given:  # the kernels check each distance as they read it, which saves a pass
         return replace(plan, fallback=replace(plan, rescaled=True))
     if not replays or n > tuning.MOST_POINTS_FOR_SCIPY_TIES:
@@ -229,16 +283,18 @@ def _driver(profile: Profile, index: Index) -> Driver:
 
 def _memory(profile: Profile, index: Index, driver: Driver) -> int:
     n, features = profile.n, profile.features
-    given = kernels.ranking_bytes(n) if profile.given and profile.canonical else 0
-    if profile.method == "single":
+    more = kernels.ranking_bytes(n) if profile.given and profile.canonical else 0
+    if index in ("lists", "filtered lists"):
+        sizes, more = tuning.LIST_BYTES, _row_budget(n)
+    elif profile.method == "single":
         sizes = tuning.TREE_PRIM_BYTES if index == "k-d tree" else tuning.PRIM_BYTES
         if profile.given and driver == "prim" and profile.duplicates:
-            given += 8 * profile.distinct**2
+            more += 8 * profile.distinct**2
     elif index in ("matrix", "rows"):
-        stored = 4 * n * n if profile.called else given
+        stored = 4 * n * n if profile.called else more
         return kernels.row_bytes(n, features, index == "matrix") + stored
     elif index == "filter":
         sizes = tuning.HEAP_FILTER_BYTES if driver == "heap" else tuning.FILTER_BYTES
     else:
         sizes = tuning.TREE_BYTES
-    return n * (sizes[0] + sizes[1] * features) + given
+    return n * (sizes[0] + sizes[1] * features) + more

@@ -1,14 +1,15 @@
 """Runs a plan."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._core.arrays import Floats, in_true_unit
+from .._core.arrays import Floats, Slots, in_true_unit
 from .._core.instruction_sets import kernels
 from .._core.resources import Report, require_memory
-from .._input.given import GivenDistances
+from .._input.given import BEYOND_SAFE_RANGE, GivenDistances
 from .._input.metrics import Prepared
 from .._input.points import Points
 from .._input.read import Source, condensed
@@ -16,10 +17,8 @@ from .plan import GEOMETRIC, Plan, make_plan
 from .profile import Frame, Profile, equal_rows
 
 _LINEAR_MEMORY = (
-    "From points, these need only linear memory: single with any metric; ward, centroid and "
-    "median; average and weighted with cosine, correlation or sqeuclidean; complete and average "
-    "with euclidean at up to 10 features (all but single without weights). Points with very many "
-    'ties also need ties="canonical" for that.'
+    "Points with a named metric need only linear memory. Under centroid and median, pass "
+    'ties="canonical" for that, and multiply the columns by `np.sqrt(w)` in place of weights.'
 )
 
 
@@ -30,8 +29,16 @@ class Request:
     threads: int
     report: Report | None = None
     as_found: bool = False  # single linkage: column 0 holds the child that was reached first
-    # Given the points and their frame, somewhere else to run the filter's large searches.
-    executor: Callable[[Prepared, Frame], kernels.Executor] | None = None
+    max_distance: float | None = None
+    # Given the points and the filter's frame, somewhere else to run the plan's large searches.
+    executor: Callable[[Plan, Prepared, Frame | None], kernels.Executor] | None = None
+
+    def limit(self, exponent: int) -> float | None:
+        """`max_distance` times 2 ** exponent, rounded up."""
+        if self.max_distance is None:
+            return None
+        with np.errstate(over="ignore", under="ignore"):
+            return float(np.ldexp(math.nextafter(self.max_distance, math.inf), exponent))
 
 
 def cluster(
@@ -46,12 +53,22 @@ def cluster(
             require_memory(plan.run_memory, task, _LINEAR_MEMORY * plan.quadratic_memory)
             try:
                 if isinstance(source, GivenDistances):
-                    return _from_distances(plan, profile, source, request.as_found)
-                return with_equal_rows_at_0(_from_points(plan, profile, request), source)
+                    Z, order = _from_distances(plan, profile, source, request)
+                else:
+                    Z = with_equal_rows_at_0(_from_points(plan, profile, request), source)
+                    order = profile.ranked and profile.ranked.order
+                return _up_to(request.max_distance, Z, plan.n, order)
             except kernels.PlanFailed:
                 plan = plan.fallback
                 job.restart()
     raise kernels.InputChanged  # nothing else makes the last plan fail
+
+
+def _up_to(limit: float | None, Z: Floats, n: int, order: Slots | None) -> Floats:
+    """The rows before the first above the limit, and then the roots joined."""
+    if limit is not None and (above := np.flatnonzero(Z[:, 2] > limit)).size:
+        Z = Z[: above[0]]
+    return Z if len(Z) == n - 1 else kernels.with_roots_joined(Z, n, order)
 
 
 def with_equal_rows_at_0(Z: Floats, source: Source) -> Floats:
@@ -72,16 +89,17 @@ def _from_points(plan: Plan, profile: Profile, request: Request) -> Floats:
         if not profile.called:
             prepared = points.prepared if heads is None else points.prepared.rows(heads)
             source = prepared.open(job)
-            if plan.index == "filter":
-                frame = profile.frame
-                executor = request.executor and request.executor(prepared, frame)
+            frame = profile.frame if plan.filters else None
+            if request.executor and (plan.filters or plan.row_budget):
+                executor = request.executor(plan, prepared, frame)
         elif plan.method == "single":
             source = points.open(job)
         else:  # rows ask for some pairs twice, and a user's function is called once for each
             given = GivenDistances(condensed(points, job, checked=True), plan.n).in_safe_range()
             source, exponent = given.open(job), given.exponent
+        limit = request.limit(exponent)
         Z = kernels.run_plan(
-            plan, source, heads, labels, duplicates, frame, executor, request.as_found
+            plan, source, heads, labels, duplicates, frame, executor, request.as_found, limit
         )
     except kernels.DistanceOutOfRange as error:
         *pair, distance = error.args
@@ -91,10 +109,17 @@ def _from_points(plan: Plan, profile: Profile, request: Request) -> Floats:
     return in_true_unit(Z, exponent)
 
 
-def _from_distances(plan: Plan, profile: Profile, given: GivenDistances, as_found: bool) -> Floats:
+def _from_distances(
+    plan: Plan, profile: Profile, given: GivenDistances, request: Request
+) -> tuple[Floats, Slots | None]:
+    """Z as far as it goes, and the points by canonical rank."""
     job, given = profile.job, given.in_safe_range() if plan.rescaled else given
     try:
-        source, duplicates = given.open(job, profile.canonical), None
+        # An order of distances needs only a large number for inf; an average needs inf itself.
+        source, duplicates = (
+            given.open(job, profile.canonical, BEYOND_SAFE_RANGE * plan.rescaled),
+            None,
+        )
         points = order = kernels.rank_by_distances(source) if profile.canonical else None
         if plan.driver == "prim" and order is not None:
             points = np.argsort(order).astype(np.int32)  # Prim wants each point's slot
@@ -107,13 +132,20 @@ def _from_distances(plan: Plan, profile: Profile, given: GivenDistances, as_foun
                 classes = equal_rows(job, numbers.take(order)[:, None])
             points = classes.firsts()
             duplicates = kernels.Duplicates(job, classes.order, classes.starts)
-        Z = kernels.run_plan(plan, source, points, order, duplicates, as_found=as_found)
+        if plan.rescaled and plan.method != "single":
+            source = given.open(job, profile.canonical, math.inf)
+        limit = request.limit(given.exponent)
+        Z = kernels.run_plan(
+            plan, source, points, order, duplicates, None, None, request.as_found, limit
+        )
     except kernels.DistanceOutOfRange:
         raise kernels.PlanFailed from None
     adds = plan.method not in ("single", "complete")
     if adds and not plan.rescaled and kernels.may_have_underflowed(Z):
         raise kernels.PlanFailed
+    if plan.rescaled and given.endless:
+        Z = Z[Z[:, 2] < BEYOND_SAFE_RANGE / 2]
     Z = in_true_unit(Z, given.exponent)
-    if plan.method in GEOMETRIC:
+    if plan.method in GEOMETRIC and len(Z):
         given.check_squares(Z[:, 2], plan.method)
-    return Z
+    return Z, order

@@ -18,6 +18,11 @@ DEEP = 32  # features, from which computing each distance once, in full tiles, r
 MOST_DEEP_POINTS_FOR_MATRIX = 4500
 MOST_POINTS_FOR_ROWS = 12_000  # where there is a choice: rows then take about 200 MB. BITS
 
+# Rows and lists, which give the bits of rows in linear memory.
+ROW_BUDGET = 500_000_000, 1500  # bytes of rows, and more for each point
+LISTED_FOR_ROWS = 48  # longer lists spare rows, but take more to fill and measure more in vain
+POINTS_FOR_LISTS = 30_000  # fewer are up to 1.7 times as fast in rows, which take under 2 GB
+
 
 class Crossover(NamedTuple):
     """The numbers of points from which the indexes on centroids overtake the matrix.
@@ -81,3 +86,4 @@ TREE_PRIM_BYTES = 300, 32
 TREE_BYTES = 400, 32
 FILTER_BYTES = 700, 9
 HEAP_FILTER_BYTES = 700, 13
+LIST_BYTES = 1400, 16  # beside the rows: most for the lists, and for clusters laid out as columns

@@ -7,20 +7,24 @@ can take one, and `_worker` is what runs there.
 
 import math
 from contextlib import ExitStack, closing, suppress
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
 from joblib import cpu_count
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .._core.arrays import Floats, as_array, as_floats
 from .._core.extras import needs_extra
 from .._core.instruction_sets import kernels
 from .._core.labels import Labels
 from .._core.resources import Progress, reporting, require_memory, thread_count
+from .._core.types import Method
 from .._input.metrics import Prepared, named_metric
-from .._input.read import read_input
+from .._input.read import is_precomputed, read_input
+from .._linkage.api import check_method, read_limit
+from .._linkage.plan import Plan
 from .._linkage.profile import Frame
 from .._linkage.run import Request, cluster
 
@@ -34,17 +38,16 @@ with needs_extra("dask", "Dask", "agglo.distributed"):
 
 __all__ = ["linkage"]
 
-_BY_CENTROIDS = ("cosine", "correlation", "sqeuclidean")
-_COVERED = {"ward": ("euclidean",), "average": _BY_CENTROIDS, "weighted": _BY_CENTROIDS}
-
 
 def linkage(
     X: ArrayLike,
-    method: Literal["ward", "single", "average", "weighted"],
+    method: Method,
     metric: str = "euclidean",
     *,
+    max_distance: float | None = None,
     client: Client | None = None,
     progress: Progress = False,
+    **metric_kwargs: Any,
 ) -> Floats:
     """Cluster hierarchically, with the searches spread over a Dask cluster.
 
@@ -53,17 +56,19 @@ def linkage(
     X : dask.array.Array or array_like
         Points of shape (n, d), with any chunking. The client and each worker must be able to
         hold them all.
-    method : {"ward", "single", "average", "weighted"}
-        The distance between clusters.
+    method : {"single", "complete", "average", "weighted", "centroid", "median", "ward"}
+        The distance between clusters. The last three need the Euclidean metric.
     metric : str
-        For Ward, ``"euclidean"``. For average and weighted, ``"cosine"``, ``"correlation"`` or
-        ``"sqeuclidean"``. Single linkage takes any metric's name, but only these four are spread
-        over the workers.
+        The name of any metric that `agglo.pdist` takes.
+    max_distance : float, optional
+        Make only the merges up to this height, and join the remaining clusters at ``inf``.
     client : distributed.Client, optional
         By default the current client. If there is none, a cluster is started on loopback, and
         closed afterwards.
     progress : bool or callable
         True shows a bar; a function is called with ``(done, total)``.
+    **metric_kwargs
+        The metric's own ``w``, ``p``, ``V`` or ``VI``.
 
     Returns
     -------
@@ -73,7 +78,7 @@ def linkage(
     Raises
     ------
     ValueError
-        For any other method or metric, or a row without finite distances, which is named by its
+        For a function as the metric, or a row without finite distances, which is named by its
         number in the whole of X.
     MemoryError
         If no worker has room for the points. If only some lack it, they are left out, with a
@@ -90,33 +95,29 @@ def linkage(
     array([[0., 1., 1., 2.],
            [3., 2., 4., 3.]])
     """
-    _check_covered(method, metric)
+    if callable(metric) or is_precomputed(metric):
+        raise ValueError(
+            f"agglo.distributed.linkage needs points and a metric's name, not {metric!r}. "
+            "agglo.linkage takes functions and given distances."
+        )
+    check_method(method, named_metric(metric))
+    limit = read_limit(max_distance)
     with ExitStack() as stack:
         client = _connect(client, stack)
         check_versions(client, list(client.nthreads()))
-        points = read_input(_fetch(X, client), metric, {}, labels=Labels(X))
+        points = read_input(_fetch(X, client), metric, metric_kwargs, labels=Labels(X))
         # Not the default, since starting Dask workers sets OMP_NUM_THREADS=1 in this process too.
         threads = thread_count(cpu_count(), points.cost)
 
-        def remote(prepared: Prepared, frame: Frame) -> kernels.Remote:
-            recipe = Recipe(uuid4().hex, method, prepared.formula, frame)
+        def remote(plan: Plan, prepared: Prepared, frame: Frame | None) -> kernels.Remote:
+            recipe = Recipe(uuid4().hex, plan, replace(prepared, points=prepared.points[:0]), frame)
             searches = stack.enter_context(closing(Searches(client, recipe, prepared.points)))
             return kernels.Remote(searches, threads * searches.least_pairs)
 
         report = stack.enter_context(reporting(progress, points.n - 1, "merge"))
-        return cluster(points, Request(method, True, threads, report, executor=remote))
-
-
-def _check_covered(method: str, metric: str) -> None:
-    with suppress(KeyError, TypeError, ValueError):
-        name = named_metric(metric).name
-        if method == "single" or name in _COVERED[method]:
-            return
-    raise ValueError(
-        "agglo.distributed.linkage covers ward with euclidean, single with any metric's name, and "
-        "average or weighted with cosine, correlation or sqeuclidean. It does not cover "
-        f"method={method!r} with metric={metric!r}; agglo.linkage has the others."
-    )
+        return cluster(
+            points, Request(method, True, threads, report, max_distance=limit, executor=remote)
+        )
 
 
 def _connect(client: Client | None, stack: ExitStack) -> Client:
@@ -145,7 +146,7 @@ def _connect(client: Client | None, stack: ExitStack) -> Client:
     return client
 
 
-def _fetch(X: ArrayLike, client: Client) -> Floats:
+def _fetch(X: ArrayLike, client: Client) -> NDArray[Any]:
     """All the points, on the client."""
     array: Any = X if isinstance(X, dask.array.Array) else as_array(X, "X")
     if array.ndim != 2:
@@ -162,4 +163,4 @@ def _fetch(X: ArrayLike, client: Client) -> Floats:
                 future.release()
         width = array.numblocks[1]
         array = np.block([blocks[k : k + width] for k in range(0, len(blocks), width)])
-    return as_floats(array, "X", Labels(X))
+    return array if array.dtype == bool else as_floats(array, "X", Labels(X))

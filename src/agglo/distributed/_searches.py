@@ -17,11 +17,12 @@ from numpy.typing import NDArray
 
 from .. import __version__
 from .._core.arrays import Floats, Slots
+from .._core.instruction_sets import kernels
 from .._core.resources import in_bytes
 from ._pool import Pool
-from ._worker import Links, Recipe, aligned, search, state_bytes, state_of
+from ._worker import Links, Recipe, UndefinedDistance, aligned, search, state_bytes, state_of
 
-# Work is counted in multiply-adds, of which a core does some 5e10 a second.
+_WORK_A_NANOSECOND = 50  # of one core. Work is counted in multiply-adds
 _LEAST_WORK = 4e9  # for each of the client's threads, or a search stays there: a few round trips
 _TASK_WORK = 2e8  # what a task costs the client and scheduler
 _MOST_WORK = 2e11  # for each thread of a task, since Dask cannot stop one that has begun
@@ -46,11 +47,14 @@ class Searches:
     Tasks are pinned to their workers, since Dask would move them to workers without room too.
     """
 
-    def __init__(self, client: Client, recipe: Recipe, points: Floats) -> None:
+    def __init__(self, client: Client, recipe: Recipe, points: NDArray[Any]) -> None:
         self.client, self.recipe, self.points = client, recipe, points
-        self.least_pairs = _LEAST_WORK / points.shape[1]
+        self.work_a_pair: float = points.shape[1]
+        if recipe.plan.row_budget:  # exact distances
+            self.work_a_pair = _WORK_A_NANOSECOND * recipe.prepared.open(kernels.Job()).cost
+        self.least_pairs = _LEAST_WORK / self.work_a_pair
         sent = sum(block.nbytes for block in _blocks_of(points))  # held beside a worker's state
-        self.pool = Pool(client, recipe.run, sent + state_bytes(points, recipe.method))
+        self.pool = Pool(client, recipe.run, sent + state_bytes(points, recipe.plan))
         self.next_look = -math.inf
         self.blocks: list[Future] = []
         self.hosts: set[str] = set()  # the workers to which the blocks are pinned
@@ -91,10 +95,15 @@ class Searches:
         parts = min(self._plan(len(points) * outside), outside)
         return self._spread(changes, [_piece("relax", points, k, parts) for k in range(parts)])
 
+    def measure(self, changes: Links, queries: Slots, targets: Slots, pairs: float) -> _Answers:
+        parts = min(self._plan(pairs), len(targets))  # dealt in turn, since the large ones cluster
+        pieces = [_piece("measure", queries, targets[k::parts].copy()) for k in range(parts)]
+        return self._spread(changes, pieces)
+
     def _plan(self, pairs: float) -> int:
         """Announce a search, and count its pieces: as many for each worker that it can occupy."""
         self._look_for_workers()
-        work, workers = pairs * self.points.shape[1], max(len(self.pool.threads), 1)
+        work, workers = pairs * self.work_a_pair, max(len(self.pool.threads), 1)
         self.pool.announce(work)
         per_thread = work / max(sum(self.pool.threads.values()), 1)
         turns = max(per_thread / _MOST_WORK, min(per_thread / (4 * _LEAST_WORK), _TASKS_PER_WORKER))
@@ -117,6 +126,8 @@ class Searches:
             for worker in [worker for worker, task in self.running.items() if task.answer.done()]:
                 piece, future, answer = self.running.pop(worker)
                 future.release()
+                if isinstance(error := answer.exception(), UndefinedDistance):
+                    raise kernels.DistanceOutOfRange(*error.args)
                 if (found := answer.result()) is None:  # Dask made the worker's state anew
                     self.told[worker] = 0
                     self._submit(worker, piece)
@@ -185,10 +196,10 @@ def _piece(*call: Any) -> _Piece:
     return lambda: call
 
 
-def _blocks_of(points: Floats) -> Iterator[NDArray[Any]]:
+def _blocks_of(points: NDArray[Any]) -> Iterator[NDArray[Any]]:
     """Each as float32 if that loses nothing, which is usual for embeddings."""
     step = max(1, _BLOCK_BYTES // points[0].nbytes)
     for block in np.split(points, range(step, len(points), step)):
         with np.errstate(over="ignore", under="ignore"):
             narrow = block.astype(np.float32)
-        yield narrow if np.array_equal(narrow, block) else block
+        yield narrow if block.dtype == float and np.array_equal(narrow, block) else block

@@ -1,6 +1,7 @@
 """What a Dask worker holds and runs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from threading import Lock
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
@@ -13,26 +14,35 @@ from numpy.typing import NDArray
 
 import agglo
 
-from .._core.arrays import Floats
 from .._core.instruction_sets import kernels
 from .._core.resources import in_bytes, require_memory
 from .._input.metrics import Prepared
+from .._linkage.plan import Plan
 from .._linkage.profile import Frame
 
 Links = NDArray[np.void]
+
+
+class UndefinedDistance(ArithmeticError):
+    """The kernels' DistanceOutOfRange, on its way to the client."""
 
 
 class Recipe(NamedTuple):
     """All that a worker's state is made from, but the points."""
 
     run: str  # unique to one call of `linkage`
-    method: str
-    formula: str
-    frame: Frame
+    plan: Plan
+    prepared: Prepared  # with none of its points
+    frame: Frame | None
 
-    def kernel(self, points: Floats, threads: int) -> Any:
-        source = Prepared(points, self.formula).open(kernels.Job(threads))
-        return kernels.WorkerState(source, self.method, Frame(*map(aligned, self.frame)))
+    def kernel(self, points: NDArray[Any], threads: int) -> Any:
+        weights, offsets = map(aligned, (self.prepared.weights, self.prepared.offsets))
+        prepared = replace(self.prepared, points=points, weights=weights, offsets=offsets)
+        source, plan = prepared.open(kernels.Job(threads)), self.plan
+        frame = self.frame and Frame(*map(aligned, self.frame))
+        if frame and not plan.row_budget:
+            return kernels.FilterWorker(source, plan.method, frame)
+        return kernels.RowWorker(source, plan.method, frame, plan.listed)
 
 
 class WorkerState:
@@ -44,13 +54,13 @@ class WorkerState:
 
     def __init__(self, recipe: Recipe, blocks: Sequence[NDArray[Any]]) -> None:
         self.recipe, self.rounds = recipe, 0
-        self.points = np.concatenate(blocks, dtype=np.float64)
+        self.points = np.concatenate(blocks, dtype=recipe.prepared.points.dtype)
         self.kernel: Any = None
         self.lock = Lock()
 
     def __sizeof__(self) -> int:
         """For Dask's accounts."""
-        return state_bytes(self.points, self.recipe.method)
+        return state_bytes(self.points, self.recipe.plan)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return state_of, (self.recipe, [self.points])
@@ -74,10 +84,10 @@ class WorkerState:
             return getattr(self.kernel, name)(*map(aligned, arguments))
 
 
-def state_bytes(points: Floats, method: str) -> int:
-    """Float64 points, float32 centroids, the offsets of unions, and candidate lists."""
+def state_bytes(points: NDArray[Any], plan: Plan) -> int:
+    """The points; float32 centroids, and the offsets of unions or else columns; and lists."""
     n, features = points.shape
-    return int(n * (400 + features * (12 if method == "single" else 16)))
+    return int(n * (400 + 12 * plan.listed + features * (12 if plan.method == "single" else 16)))
 
 
 _states: WeakValueDictionary[str, WorkerState] = WeakValueDictionary()
@@ -97,7 +107,10 @@ def search(version: str, state: WorkerState, *arguments: Any) -> Links | None:
     """The task. Its worker may be a new one, at an address that the client has checked already."""
     worker = get_worker()
     require_version(version, {worker.address: (worker.name, agglo.__version__)})
-    return state.search(worker.state.nthreads, *arguments)
+    try:
+        return state.search(worker.state.nthreads, *arguments)
+    except kernels.DistanceOutOfRange as error:  # the client may have other kernels
+        raise UndefinedDistance(*error.args) from None
 
 
 def require_room(needed: int, dask_worker: Worker) -> None:
