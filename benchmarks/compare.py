@@ -27,7 +27,7 @@ def parse():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("sections", nargs="*", help=f"{', '.join(names)} (default: all but the last two)")
+    add("sections", nargs="*", help=f"{', '.join(names)} (default: all but the last three)")
     add("--tiny", action="store_true", help="small sizes and no repeats, to see that it runs")
     add("--only", default="", metavar="SUBSTRING", help="only the rows whose case contains this")
     add("--json", type=Path, metavar="FILE", help="add or replace these results in FILE")

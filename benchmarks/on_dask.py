@@ -1,6 +1,6 @@
 """Time agglo.distributed on two single-threaded workers beside the local call on two threads.
 
-python benchmarks/on_dask.py [--tiny] [small] [large]
+python benchmarks/on_dask.py [--tiny] [small] [large] [general]
 """
 
 import argparse
@@ -16,7 +16,11 @@ import agglo.distributed
 from agglo.distributed import _searches
 
 CASES = [("ward", "euclidean"), ("average", "cosine"), ("single", "cosine")]
-SIZES = {"small": (40_000, 256), "large": (100_000, 384)}
+PARTS = {
+    "small": ((40_000, 256), CASES),
+    "large": ((100_000, 384), CASES),
+    "general": ((40_000, 128), [("complete", "cityblock"), ("average", "euclidean")]),
+}
 TINY = (2_500, 256)
 
 
@@ -66,12 +70,12 @@ def row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
-def table(client, X):
+def table(client, X, cases):
     print(f"\n{len(X):,} x {X.shape[1]}\n")
     names = "Case,Local s,Dask s,Ratio,Rounds,Tasks,Points MB,Out MB,Back MB,Client s,Client share"
     row(*names.split(","))
     row(*["---"] * len(names.split(",")))
-    for method, metric in CASES:
+    for method, metric in cases:
         t = measure(client, X, method, metric)
         row(
             f"{method}, {metric}",
@@ -86,10 +90,10 @@ def table(client, X):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="|".join(SIZES), default=list(SIZES))
+    parser.add_argument("parts", nargs="*", metavar="|".join(PARTS), default=list(PARTS))
     parser.add_argument("--tiny", action="store_true", help="check that it runs")
     options = parser.parse_args()
-    if unknown := set(options.parts) - set(SIZES):
+    if unknown := set(options.parts) - set(PARTS):
         parser.error(f"unknown part: {min(unknown)}")
     cluster = LocalCluster(
         n_workers=2,
@@ -102,7 +106,8 @@ def main():
         with patch.multiple(_searches, _LEAST_WORK=1e6, _TASK_WORK=1e4):  # imports are not timed
             measure(client, embeddings(*TINY), *CASES[0])
         for part in options.parts:
-            table(client, embeddings(*(TINY if options.tiny else SIZES[part])))
+            shape, cases = PARTS[part]
+            table(client, embeddings(*(TINY if options.tiny else shape)), cases)
 
 
 if __name__ == "__main__":

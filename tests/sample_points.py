@@ -49,7 +49,7 @@ COMBINATIONS = [
     for method in METHODS
     for metric in (["euclidean"] if method in GEOMETRIC else METRICS)
 ]
-# (method, metric, index), for every index but the distance rows and their matrix, which serve all.
+# (method, metric, index), for every index but the general ones: the matrix, rows and lists.
 LINEAR_PATHS = [
     *[(m, "euclidean", s) for m in ("single", *GEOMETRIC) for s in ("k-d tree", "filter")],
     *[("single", metric, "filter") for metric in ("sqeuclidean", "cosine", "correlation")],

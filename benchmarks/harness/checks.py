@@ -43,7 +43,7 @@ def same_heights(Z, heights):
 def check_sample(Z, X, method, metric):
     """From the method's definition: in a few rows, a child's nearest cluster is the other child,
     at the stated height. The rows are spread evenly, and then ever closer to the root."""
-    X = np.asarray(X, float)
+    X = X if X.dtype == bool else np.asarray(X, float)
     n, children = len(X), Z[:, :2].astype(int)
     sizes = np.concatenate([np.ones(n), Z[:, 3]])[children]
     assert np.array_equal(np.sort(children, axis=None), np.arange(2 * n - 2)), "not a tree"

@@ -104,6 +104,16 @@ def _embeddings(rng, n, d):
     return X.astype(np.float16).astype(np.float32)
 
 
+def _molecules(rng, n, d):
+    """Like chemical fingerprints: a few fragments each, from series that share most of them."""
+    fragments = rng.zipf(1.3, (2000, 6)) * 40_503 % d
+    parts = rng.zipf(1.2, (1 + n // 8, 8))[rng.integers(1 + n // 8, size=n)]
+    parts = np.where(rng.random(parts.shape) < 0.2, rng.integers(2000, size=parts.shape), parts)
+    X = np.zeros((n, d), bool)
+    np.put_along_axis(X, fragments[parts % 2000].reshape(n, -1), True, axis=1)
+    return X
+
+
 def _sorted(rng, n, d):
     X = continuous(rng, n, d)
     return X[np.argsort(X[:, 0])]
@@ -131,6 +141,8 @@ _RECIPES = {
     "tied": tied,
     "synthetic embeddings": _embeddings,
     "fingerprints": lambda rng, n, d: rng.random((n, d)) < 0.1,
+    "synthetic molecules": _molecules,
+    "noise": lambda rng, n, d: rng.normal(size=(n, d)),
     "sorted": _sorted,
     "lattice": _lattice,
     "all equal": lambda rng, n, d: np.ones((n, d)),

@@ -23,10 +23,10 @@ class Run(NamedTuple):
     Z: np.ndarray
 
 
-def run_isolated(y, method, metric="euclidean", *, ties="auto", repeat=False):
+def run_isolated(y, method, metric="euclidean", *, repeat=False, **options):
     with tempfile.TemporaryDirectory() as folder:
         np.save(Path(folder, "y.npy"), y)
-        request = json.dumps([folder, method, metric, ties, repeat and not settings.tiny])
+        request = json.dumps([folder, method, metric, options, repeat and not settings.tiny])
         paths = os.pathsep.join(map(os.path.abspath, sys.path))
         command = [sys.executable, "-m", __name__, request]
         output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": paths})
@@ -39,14 +39,14 @@ def _status(field):
 
 
 def _serve(request):
-    folder, method, metric, ties, repeat = json.loads(request)
+    folder, method, metric, options, repeat = json.loads(request)
     y, peaks = np.load(Path(folder, "y.npy")), []
     # The libraries that a large call imports are not its working memory.
     agglo.linkage(np.random.default_rng(0).normal(size=(2000, 16)), "single")
     import psutil  # noqa: F401
 
     def call():
-        Z = agglo.linkage(y, method, metric, ties=ties)
+        Z = agglo.linkage(y, method, metric, **options)
         peaks.append(_status("VmHWM"))
         return Z
 

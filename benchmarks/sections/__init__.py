@@ -1,7 +1,7 @@
 """The tables. A section yields (case, measure), where `measure()` returns a Row; the first line of
 its docstring is its title. Nothing slow happens before `measure` is called."""
 
-from . import awkward, callers, drop_in, large, memory, ties, workflow
+from . import awkward, callers, drop_in, general, large, memory, ties, workflow
 
 DEFAULT = {
     "condensed": drop_in.condensed,
@@ -20,5 +20,5 @@ DEFAULT = {
     "workflow": workflow.workflow,
     "estimator": workflow.estimator,
 }
-# A survey without goals, which is run only by name.
-SECTIONS = DEFAULT | {"trees": workflow.trees}
+# Run only by name: a section that takes an hour, and a survey without goals.
+SECTIONS = DEFAULT | {"general": general.general, "trees": workflow.trees}

@@ -129,9 +129,9 @@ def test_the_listed_paths_are_all_there_are():
         (method, metric, index)
         for method, metric in COMBINATIONS
         for index in indexes_for(draw(gaussian, 20, 3, metric), method, metric)
-        if index not in ("rows", "matrix") and metric != "minkowski"
+        if index in ("k-d tree", "filter", "members") and metric != "minkowski"
     }
-    assert indexes_for(X, "ward", w=[1, 2, 3]) == ["matrix", "rows"]
+    assert indexes_for(X, "ward", w=[1, 2, 3]) == ["lists", "matrix", "rows"]
 
 
 @both_rules

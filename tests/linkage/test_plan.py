@@ -52,8 +52,7 @@ def test_the_pinned_trees_stand_on_both_sides_of_a_threshold(method, metric, tie
 @pytest.mark.parametrize(("method", "metric"), sorted({path[:2] for path in LINEAR_PATHS}))
 def test_large_inputs_are_planned_without_rows(method, metric, d, ties):
     plan = explain(draw(gaussian, 30_000, d), method, metric, ties=ties)
-    needs_rows = d > 10 and metric == "euclidean" and method in ("complete", "average")
-    assert plan.quadratic_memory == needs_rows
+    assert not plan.quadratic_memory
 
 
 def test_fallbacks():
@@ -102,9 +101,9 @@ def test_the_memory_is_enough(method, metric, n, d, ties):
 
 def test_explain_does_not_cluster_and_does_not_refuse_for_memory(monkeypatch):
     monkeypatch.delattr(kernels, "run_plan")
-    text = repr(explain(np.arange(2e6).reshape(-1, 2), "complete", "cityblock", True, w=[1, 2]))
+    text = repr(explain(np.arange(2e6).reshape(-1, 2), "median", "euclidean", True, w=[1, 2]))
     assert text.splitlines()[1:3] == [
-        "Algorithm: the nearest-neighbour chain, on rows of distances",
+        "Algorithm: the closest pair first, on rows of distances",
         "Ties: canonical",
     ]
     assert "MB, quadratic in n" in text and "Leaf order: 8,000," in text

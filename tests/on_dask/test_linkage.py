@@ -24,6 +24,7 @@ from on_dask.support import (
     once,
 )
 from scipy.cluster import hierarchy
+from tree_checks import assert_same_bits
 
 import agglo
 from agglo._linkage import tuning
@@ -54,6 +55,45 @@ def test_same_bits_as_the_local_call(client, tasks, points, method, metric):
     if points is blobs:
         expected = hierarchy.linkage(X, method, metric)
         np.testing.assert_allclose(hierarchy.cophenet(Z), hierarchy.cophenet(expected), rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("method", "metric", "keywords"),
+    [
+        ("average", "euclidean", {}),
+        ("complete", "correlation", {}),
+        ("weighted", "cityblock", {"w": np.arange(FEATURES)}),
+        ("ward", "euclidean", {"w": np.arange(FEATURES)}),
+        ("average", "jaccard", {}),
+        ("complete", "jensenshannon", {}),
+        ("average", "seuclidean", {"max_distance": 1.5}),
+    ],
+)
+def test_rows_and_lists(client, tasks, monkeypatch, method, metric, keywords):
+    monkeypatch.setattr(tuning, "ROW_BUDGET", (0, 400))
+    monkeypatch.setattr(tuning, "POINTS_FOR_LISTS", 0)
+    X = tied() > 0 if metric == "jaccard" else np.abs(tied())
+    Z = linkage(X, method, metric, client=client, **keywords)
+    assert_same_bits(Z, agglo.linkage(X, method, metric, ties="canonical", **keywords))
+    assert len(set(tasks.of("list_across"))) == 2
+    assert tasks.of("measure") or "max_distance" in keywords
+
+
+def test_a_distance_that_a_worker_finds_undefined(client, tasks, monkeypatch):
+    monkeypatch.setattr(tuning, "ROW_BUDGET", (0, 400))
+    monkeypatch.setattr(tuning, "POINTS_FOR_LISTS", 0)
+    X = blobs()
+    X[700] = -X[20]
+    with pytest.raises(ValueError, match=r"\b20\b.*\b700\b"):
+        linkage(X, "average", "braycurtis", client=client)
+    assert tasks
+
+
+@pytest.mark.parametrize("method", ["centroid", "median"])
+def test_methods_that_invert(client, tasks, method):
+    X = np.random.default_rng(0).normal(size=(5000, 40))
+    assert_local_bits(linkage(X, method, client=client), X, method)
+    assert tasks
 
 
 @pytest.mark.parametrize("method", ["ward", "single"])
@@ -163,21 +203,16 @@ def test_bad_points(client, X, error, message):
 
 
 @pytest.mark.parametrize(
-    ("method", "metric"),
+    ("method", "metric", "message"),
     [
-        ("complete", "euclidean"),
-        ("centroid", "euclidean"),
-        ("average", "euclidean"),
-        ("weighted", "cityblock"),
-        ("ward", "cosine"),
-        ("Ward", "euclidean"),
-        (["ward"], "euclidean"),
-        ("single", "precomputed"),
-        ("single", min),
+        ("ward", "cosine", "Euclidean"),
+        ("Ward", "euclidean", "Invalid method"),
+        ("single", "precomputed", "agglo.linkage takes"),
+        ("single", min, "agglo.linkage takes"),
     ],
 )
-def test_other_requests_list_what_is_covered(method, metric):
-    with pytest.raises(ValueError, match=r"ward .* single .* weighted with cosine, correlation or"):
+def test_bad_requests(method, metric, message):
+    with pytest.raises(ValueError, match=message):
         linkage(blobs(), method, metric)
 
 

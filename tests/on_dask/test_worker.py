@@ -1,12 +1,14 @@
 """A worker's state by itself."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from on_dask.support import FEATURES, N, blobs
 from scipy.spatial.distance import cdist
 
+import agglo
 from agglo._input.metrics import Prepared
 from agglo._linkage.profile import frame_for
 from agglo.distributed import _worker
@@ -15,8 +17,9 @@ LINK = np.dtype([("key", "f8"), ("owner", "i4"), ("other", "i4")])
 
 
 def state_for(X, method):
-    frame = frame_for(Prepared(X, "euclidean"))
-    return _worker.WorkerState(_worker.Recipe("run", method, "euclidean", frame), [X])
+    prepared = Prepared(X, "euclidean")
+    plan = replace(agglo.explain(X, method), index="filter")
+    return _worker.WorkerState(_worker.Recipe("run", plan, prepared, frame_for(prepared)), [X])
 
 
 def test_state_answers_only_for_the_round_asked():

@@ -13,13 +13,13 @@ cdef struct Tally:  # what lists know of one live cluster
     slot_t slot, exact_keys
 
 
-cdef inline idx inexact(idx node) noexcept nogil:
+cdef inline idx as_bound(idx node) noexcept nogil:
     """The tag of an entry that is only a bound; an exact one's is its node. Its own inverse."""
     return NOBODY - 1 - node
 
 
 cdef inline idx node_in(idx tag) noexcept nogil:
-    return max(tag, inexact(tag))
+    return max(tag, as_bound(tag))
 
 
 @cython.final
@@ -41,7 +41,7 @@ cdef class LastingLists:
         self.place = forest.job.slots(forest.n, NOBODY)
         if not exact:
             for k in range(forest.n * lists.length):
-                lists.slots[k] = inexact(lists.slots[k])  # NOBODY stays
+                lists.slots[k] = as_bound(lists.slots[k])  # NOBODY stays
 
     cdef inline double* keys(self, idx owner) noexcept nogil:
         return self.lists.keys + owner * self.lists.length
@@ -93,7 +93,7 @@ cdef class LastingLists:
             if tally.mass < self.forest.mass(tally.slot):
                 self.take_in(tally, bound, self.forest.mass(tally.slot) - tally.mass)
             if tally.keys[0] < bound:
-                keys[count], tags[count] = tally.keys[0], inexact(self.forest.node(tally.slot))
+                keys[count], tags[count] = tally.keys[0], as_bound(self.forest.node(tally.slot))
                 count += 1
         return self.close(owner, count)
 
@@ -136,7 +136,7 @@ cdef class LastingLists:
             self.place[tally.slot], node = NOBODY, self.forest.node(tally.slot)
             key = self.updated(tally.keys, x, y, height, self.forest.mass(tally.slot))
             self.items[k] = Item(
-                max(key, 0), node if tally.exact_keys == 2 and key >= 0 else inexact(node))
+                max(key, 0), node if tally.exact_keys == 2 and key >= 0 else as_bound(node))
         # Ward's update moves one way with the third mass, so the extremes bound it.
         key = max(0, min(self.updated(bounds, x, y, height, 1),
                          self.updated(bounds, x, y, height, self.forest.n)))

@@ -62,8 +62,8 @@ cdef class RowsAndLists(RowCache):
                     least = k
             if least == NOBODY or not self.may_tie(keys[least], shortlist):
                 break
-            slot = self.forest.slot_of(inexact(tags[least]))
-            keys[least], tags[least] = self.distance(x, slot), inexact(tags[least])
+            slot = self.forest.slot_of(as_bound(tags[least]))
+            keys[least], tags[least] = self.distance(x, slot), as_bound(tags[least])
             self.ties.offer(shortlist, slot, keys[least])
         return not self.may_tie(bound, shortlist)
 

@@ -1,0 +1,69 @@
+"""Any metric in linear memory, in passes: the time that `agglo.pdist` takes for all pairs."""
+
+from functools import cache, lru_cache, partial
+from itertools import product
+
+import numpy as np
+
+import agglo
+from harness.checks import check_tree
+from harness.inputs import data
+from harness.isolated import run_isolated
+from harness.results import Row
+from harness.settings import size
+from harness.timing import best_of
+
+_POINTS_TIMED = 15_000
+_CASES = [  # and the passes allowed
+    ("synthetic embeddings", 384, "average", "euclidean", 3),
+    ("synthetic embeddings", 384, "complete", "cosine", 2),
+    ("synthetic molecules", 2048, "average", "jaccard", 3),
+    ("synthetic molecules", 2048, "complete", "jaccard", 3.5),
+    ("continuous", 64, "weighted", "cityblock", 3),
+    ("noise", 64, "average", "euclidean", 5),
+]
+
+
+@cache
+def _pass_seconds(source, metric):
+    X = source.X[: size(_POINTS_TIMED)]
+    seconds, _ = best_of(partial(agglo.pdist, X, metric, out=agglo.pdist(X, metric)))
+    return seconds * (source.n / len(X)) ** 2
+
+
+@lru_cache(maxsize=1)
+def _checked_run(source, method, metric):
+    run = run_isolated(source.X, method, metric)
+    return run, check_tree(run.Z, source.X, method, metric)
+
+
+def _time(source, method, metric, passes):
+    run, checked = _checked_run(source, method, metric)
+    return Row(run.seconds, checked, "a pass", _pass_seconds(source, metric), within=passes)
+
+
+def _memory(source, method, metric):
+    run, checked = _checked_run(source, method, metric)
+    held = source.X.size / 8 if source.X.dtype == bool else 8 * source.X.size
+    limit = 3 * held + 3000 * source.n + 600e6
+    return Row(run.peak, checked, "3x the points + 3 kB each + 600 MB", limit, None, 1, "bytes")
+
+
+def _low_merges(source, method, metric, limit):
+    seconds, Z = best_of(partial(agglo.linkage, source.X, method, metric, max_distance=limit))
+    report = agglo.audit(Z, source.X, method, metric, max_distance=limit)
+    assert report.valid, report
+    checked = f"audit; {np.isfinite(Z[:, 2]).mean():.0%} of the merges"
+    return Row(seconds, checked, "a pass", _pass_seconds(source, metric), within=1.3)
+
+
+def general():
+    """Rows and lists"""
+    for n, (kind, d, method, metric, passes) in product((30_000, 100_000, 300_000), _CASES):
+        source = data(kind, n, d)
+        case = f"{method}/{metric}, {source}"
+        yield f"{case}, time", partial(_time, source, method, metric, passes)
+        yield f"{case}, memory", partial(_memory, source, method, metric)
+    source = data("synthetic molecules", 50_000, 2048)
+    case = f"average/jaccard up to 0.3, {source}"
+    yield case, partial(_low_merges, source, "average", "jaccard", 0.3)
