@@ -76,7 +76,7 @@ cdef enum:  # rows and lists
 
 cdef enum:  # lists of neighbours
     LISTED_NEIGHBOURS = 16  # for Prim: more cost insertions, fewer leave more points to relax
-    BAND = 32  # points that bound one another's lists; more than LISTED_NEIGHBOURS
+    BAND = 32  # points that bound one another's lists; in sorted data, no list gets longer
     POINTS_PER_MATCH = 512  # two such blocks and their lists stay in L2
     RENEWAL_BATCHES = 256  # Prim renews lists in batches of this share, which fill the threads
 

@@ -80,8 +80,9 @@ cdef class Given(Distances):
                 read_row(self, <float*>NULL, rows[r], columns, out + r * stride)
             else:
                 read_row(self, <double*>NULL, rows[r], columns, out + r * stride)
-            for k in range(r * stride, r * stride + (columns.count if self.infinity else 0)):
-                out[k] = self.infinity if out[k] == INFINITY else out[k]
+            if self.infinity:
+                for k in range(r * stride, r * stride + columns.count):
+                    out[k] = self.infinity if out[k] == INFINITY else out[k]
 
 
 cdef inline void read_row(Given given, const stored* _type, idx i, const Columns* columns,

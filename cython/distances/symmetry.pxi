@@ -55,9 +55,10 @@ cdef void compare_tiles(Given given, const stored* _type, const SymmetryCheck* c
                     (<stored*>(line + j * step))[0])
             for j in range(width, SQUARE_TILE):
                 own[j] = other[j] = 0
-            for j in range(width if check.endless else 0):
-                if own[j] == other[j] == INFINITY:
-                    own[j] = other[j] = 0
+            if check.endless:
+                for j in range(width):
+                    if own[j] == other[j] == INFINITY:
+                        own[j] = other[j] = 0
             if left == top:  # the diagonal is not a distance
                 own[i] = other[i] = 0
             settled = (1 << LANES) - 1

@@ -5,15 +5,15 @@
 from core.sorting cimport Item
 
 
-cdef int run_chain(Index index, double ceiling) except -1:
-    """Makes every merge up to the ceiling, and perhaps some more."""
+cdef int run_chain(Index index, double horizon) except -1:
+    """Makes every merge up to the horizon, and perhaps some more."""
     cdef Forest forest = index.forest
     # SciPy's rounding can put a cluster on the chain a second time, hence the room.
     cdef slot_t* chain = <slot_t*>index.job.take(2 * forest.n, sizeof(slot_t))
     cdef slot_t* on_chain = index.job.slots(forest.n)
     cdef idx tip, predecessor, length = 0, lowest = 0
     cdef Item found
-    forest.order, index.ceiling = UNSORTED, min(ceiling, DBL_MAX)
+    forest.order, index.horizon = UNSORTED, min(horizon, DBL_MAX)
     with nogil:
         while not forest.is_done():
             if length == 0:
@@ -28,7 +28,7 @@ cdef int run_chain(Index index, double ceiling) except -1:
                 length -= 1  # the other mention of it has merged
                 continue
             index.nearest(tip, NOBODY, predecessor, &found)
-            if length == 1 and found.key > ceiling:  # and no union will come any nearer
+            if length == 1 and found.key > horizon:  # and no union will come any nearer
                 on_chain[tip], length, lowest = False, 0, lowest + (tip == lowest)
                 continue
             require_steady(found.key < INFINITY and length < 2 * forest.n)

@@ -48,7 +48,7 @@ cdef class Auditor:
     cdef bint is_undercut(self, idx x, const Shortlist* near, double height) noexcept nogil:
         """Whether slot x has a neighbour clearly below `height`; if so, the fault names it."""
         cdef idx k = 0
-        if height <= near.limit:
+        if not near.count or height <= near.limit:
             return False
         while near.items[k].key != near.best:
             k += 1
@@ -79,13 +79,10 @@ cdef class Auditor:
     cdef bint roots_are_apart(self, double limit) except -1 nogil:
         """Whether no two clusters that are left lie clearly within the limit."""
         cdef idx x
-        cdef Shortlist* near
         self.fault = Fault(self.forest.count, INFINITY, NOBODY, NOBODY, 0)
-        for x in range(self.forest.n if self.forest.live() > 1 else 0):
-            if self.forest.is_live(x):
-                near = self.search(x, NOBODY, limit)
-                if near.count and self.is_undercut(x, near, limit):
-                    return False
+        for x in range(self.forest.n):
+            if self.forest.is_live(x) and self.is_undercut(x, self.search(x, NOBODY, limit), limit):
+                return False
         return True
 
     cdef bint check(self, const double* heights, idx rows, double drift,
@@ -131,7 +128,7 @@ cdef class Auditor:
 
 
 def first_fault(plan, Distances source, frame, const slot_t[:, ::1] children,
-                const double[::1] heights, double limit, const slot_t[::1] origins, tolerance,
+                heights, double limit, const slot_t[::1] origins, tolerance,
                 unsigned char[::1] ambiguous):
     """The first Fault as a dict, or None. Fills in `ambiguous` for the rows before it.
 
@@ -141,6 +138,7 @@ def first_fault(plan, Distances source, frame, const slot_t[:, ::1] children,
     cdef Job job = source.job
     cdef idx mark, n = source.n, rows = len(heights)
     cdef Auditor auditor
+    cdef const double* stated = <double*>address_of(heights)
     cdef bint passed
     cdef double drift = tolerance.drift
     for thorough in [False, True] if is_reducible(METHODS[plan.method]) else [True]:
@@ -158,7 +156,7 @@ def first_fault(plan, Distances source, frame, const slot_t[:, ::1] children,
         if thorough:
             auditor.start_bounds()
         with nogil:
-            passed = auditor.check(&heights[0], rows, drift, &ambiguous[0]) and (
+            passed = auditor.check(stated, rows, drift, &ambiguous[0]) and (
                 auditor.roots_are_apart(limit))
         job.release(mark)
         if passed:

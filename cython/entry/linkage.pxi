@@ -49,12 +49,12 @@ def run_plan(plan, Distances source, points=None, labels=None, Duplicates duplic
             index = new_centroid_index(plan, source, forest, ties, duplicates, frame, executor)
         else:
             index = new_general_index(plan, source, forest, ties, slots_of(points), frame, executor)
-        drive(plan.driver, index, ceiling_for(plan, ties, limit))
+        drive(plan.driver, index, horizon_for(plan, ties, limit))
         job.release(mark)
     return linkage_matrix(forest, ties, slots_of(labels), as_found)
 
 
-cdef double ceiling_for(plan, TieBreaker ties, limit) except? -1:
+cdef double horizon_for(plan, TieBreaker ties, limit) except? -1:
     """The height up to which merges are needed: those that are lowered to the limit as ties, their
     rivals, and theirs. Under any limit, distances may be infinite."""
     if limit is None:
@@ -64,9 +64,9 @@ cdef double ceiling_for(plan, TieBreaker ties, limit) except? -1:
     return min(ties.widen(ties.widen(ties.widen(limit))), DBL_MAX)
 
 
-cdef int drive(str driver, Index index, double ceiling) except -1:
+cdef int drive(str driver, Index index, double horizon) except -1:
     if driver == "chain":
-        return run_chain(index, ceiling)
+        return run_chain(index, horizon)
     if driver == "rounds":
         return run_rounds(index)
     if driver == "heap":
@@ -134,7 +134,7 @@ cpdef bint may_have_underflowed(Z) except -1:
     """Whether a height is tiny, or all are 0, so that the distances should be scaled up."""
     cdef const double* rows = <double*>address_of(Z)
     cdef idx k
-    cdef bint all_zero = True
+    cdef bint all_zero = len(Z) > 0
     for k in range(len(Z)):
         if 0 < fabs(rows[4 * k + 2]) < SMALLEST_HEIGHT:
             return True

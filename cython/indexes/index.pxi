@@ -24,12 +24,12 @@ cdef class Index:
     cdef TieBreaker ties
     cdef Method method
     cdef Shortlist* shortlists  # by thread, a few cache lines apart
-    cdef double ceiling  # a search that starts a chain may ignore whatever is farther
+    cdef double horizon  # a search that starts a chain may ignore whatever is farther
 
     cdef int attach(self, Forest forest, TieBreaker ties, Method method, int threads) except -1:
         cdef int thread
         self.job, self.forest, self.ties, self.method = forest.job, forest, ties, method
-        self.ceiling = DBL_MAX
+        self.horizon = DBL_MAX
         self.shortlists = <Shortlist*>self.job.take(4 * threads, sizeof(Shortlist))
         for thread in range(threads):
             self.shortlist(thread).items = <Item*>self.job.take(forest.n, sizeof(Item))
@@ -43,7 +43,7 @@ cdef class Index:
     cdef inline void begin_search(self, Shortlist* shortlist, idx predecessor) noexcept nogil:
         restart(shortlist)
         if predecessor == NOBODY:
-            shortlist.limit = self.ceiling
+            shortlist.limit = self.horizon
 
     cdef int search(self, idx x, idx floor, Shortlist* shortlist, int thread) except -1 nogil:
         """Offer every live cluster above slot `floor` that might be tied for nearest to x."""

@@ -121,6 +121,25 @@ def test_nothing_is_linked(method):
     assert Z[:, 2].tolist() == [np.inf] * 2
 
 
+def test_leaf_order_with_infinite_distances():
+    Z = agglo.linkage([1, np.inf, 3], "single", max_distance=np.inf, optimal_ordering=True)
+    assert agglo.leaves_list(Z)[1] == 1
+    square = squareform([1, np.inf, 3])
+    forest = agglo.linkage(square, "complete", "precomputed", max_distance=np.inf)
+    assert agglo.leaves_list(agglo.optimal_leaf_ordering(forest, square, "precomputed"))[1] == 1
+
+
+def test_an_audit_of_a_merge_across_an_infinite_distance():
+    report = agglo.audit([[1, 2, 1, 2], [0, 3, 5, 3]], [2, np.inf, 1], "complete")
+    assert report.reason == "Row 1 states a height of 5, but clusters 0 and 3 are inf apart."
+
+
+def test_an_audit_of_a_forest_without_merges():
+    Z = agglo.linkage([1, 2, 3], max_distance=0)
+    assert agglo.audit(Z, [1, 2, 3], "single", max_distance=0).roots == 3
+    assert not agglo.audit(Z, [-1, 2, 3], "single", max_distance=0)
+
+
 def test_the_advice_on_an_infinite_distance():
     y = [1, np.inf, 3]
     with pytest.raises(ValueError, match=r"pass `max_distance=np\.inf`"):

@@ -102,6 +102,16 @@ def test_rows_wide_enough_to_narrow_and_to_share(method, ties):
         check(draw(shape, 1500, 12), method, "euclidean", ties, [(40, 16), (500, 48)], threads=3)
 
 
+@pytest.mark.parametrize("method", ["complete", "average", "weighted"])
+def test_distances_that_round_to_below_0(method):
+    X = draw(binary, 150, 40)
+    X[::3] = 1
+    weights = np.random.default_rng(0).random((30, 40))
+    w = min(weights, key=lambda w: agglo.pdist(X, "russellrao", w=w).min())
+    assert agglo.pdist(X, "russellrao", w=w).min() < 0
+    check(X, method, "russellrao", "scipy", w=w)
+
+
 @both_rules
 @pytest.mark.parametrize("method", ["complete", "average"])
 def test_a_crowd_at_the_largest_distance(method, ties):

@@ -110,10 +110,9 @@ cdef class LastingLists:
 
     cdef inline double updated(self, const double* keys, idx x, idx y, double height,
                                double mass) noexcept nogil:
-        """Or -1, where Ward's formula makes no number of mere bounds."""
         cdef double key = updated_one(self.method, keys[0], keys[1], height, self.forest.mass(x),
                                       self.forest.mass(y), mass)
-        return key if key == key else -1
+        return key if key == key else 0  # low bounds can leave Ward's formula a negative square
 
     cdef void unite(self, idx x, idx y, double height) noexcept nogil:
         """Give y the list of the union that slots x < y are about to make."""
@@ -135,11 +134,10 @@ cdef class LastingLists:
             tally = self.tallies + k
             self.place[tally.slot], node = NOBODY, self.forest.node(tally.slot)
             key = self.updated(tally.keys, x, y, height, self.forest.mass(tally.slot))
-            self.items[k] = Item(
-                max(key, 0), node if tally.exact_keys == 2 and key >= 0 else as_bound(node))
+            self.items[k] = Item(key, node if tally.exact_keys == 2 else as_bound(node))
         # Ward's update moves one way with the third mass, so the extremes bound it.
-        key = max(0, min(self.updated(bounds, x, y, height, 1),
-                         self.updated(bounds, x, y, height, self.forest.n)))
+        key = min(self.updated(bounds, x, y, height, 1),
+                  self.updated(bounds, x, y, height, self.forest.n))
         if count > length:
             select_first(self.items, count, length)
         for k in range(count):

@@ -19,7 +19,7 @@ cdef struct Gathering:  # the clusters that get their rows together
 cdef class RowsAndLists(RowCache):
     """A search of a list ignores the floor, which only makes the driver's bounds lower."""
     cdef LastingLists near
-    cdef double shrinkage  # a bound times this is below the distance, whatever the roundings
+    cdef double slack  # the share by which roundings can take a distance below its bound
     # A row is worth its cluster's size, plus the worth of the last row that had gone by its latest
     # use (GreedyDual: Young 1994, Algorithmica 11:525).
     cdef MinTree worth
@@ -44,7 +44,7 @@ cdef class RowsAndLists(RowCache):
 
     cdef inline bint may_tie(self, double bound, const Shortlist* shortlist) noexcept nogil:
         # Widened again, since a merge within the tolerance can take Ward's distance below a bound.
-        return bound * self.shrinkage <= self.ties.widen(shortlist.limit)
+        return bound - fabs(bound) * self.slack <= self.ties.widen(shortlist.limit)
 
     cdef bint consult(self, idx x, Shortlist* shortlist) noexcept nogil:
         """Search the list of x, and return whether that settles it."""
@@ -199,5 +199,5 @@ cdef RowsAndLists new_rows_and_lists(Distances source, TieBreaker ties, LastingL
     index.attach(near.forest, ties, near.method, 2)
     index.set_up(source, budget, executor)
     index.near, index.worth = near, new_min_tree(source.job, source.n)
-    index.shrinkage = 1 - 8 * (source.n + 1000) * DBL_EPSILON  # a few for each level of a tree
+    index.slack = 8 * (source.n + 1000) * DBL_EPSILON  # a few for each level of a tree
     return index

@@ -17,6 +17,7 @@ Duplicates = Literal["ordinary", "merged", "hidden", "linked", "grouped"]
 GEOMETRIC = ("ward", "centroid", "median")
 _INVERTING = ("centroid", "median")
 _BY_CENTROIDS = ("k-d tree", "members", "filter")  # the others have SciPy's own distances
+_WITH_LISTS = ("lists", "filtered lists")
 _WORDS = {
     "matrix": "a matrix of all distances",
     "rows": "rows of distances",
@@ -173,7 +174,7 @@ def index_of_rows(profile: Profile) -> Index:
         return "rows"
     if profile.n < tuning.POINTS_FOR_LISTS and has_memory(needed):
         return "rows"
-    return "filtered lists" if "filtered lists" in lists and not profile.spread.fine else "lists"
+    return "filtered lists" if "filtered lists" in lists else "lists"
 
 
 def _general_index(profile: Profile) -> Index:
@@ -253,7 +254,7 @@ def plan_for(profile: Profile, index: Index) -> Plan:
     tie_breaker: TieBreaker = "ranks" if canonical else "replay" if replays else "exact"
     memory = profile.memory, _memory(profile, index, driver)
     plan = Plan(method, n, features, index, driver, tie_breaker, duplicates, *memory, n - 1)
-    if index in ("lists", "filtered lists"):
+    if index in _WITH_LISTS:
         return replace(plan, row_budget=_row_budget(n), listed=tuning.LISTED_FOR_ROWS)
     if profile.given:  # the kernels check each distance as they read it, which saves a pass
         return replace(plan, fallback=replace(plan, rescaled=True))
@@ -284,7 +285,7 @@ def _driver(profile: Profile, index: Index) -> Driver:
 def _memory(profile: Profile, index: Index, driver: Driver) -> int:
     n, features = profile.n, profile.features
     more = kernels.ranking_bytes(n) if profile.given and profile.canonical else 0
-    if index in ("lists", "filtered lists"):
+    if index in _WITH_LISTS:
         sizes, more = tuning.LIST_BYTES, _row_budget(n)
     elif profile.method == "single":
         sizes = tuning.TREE_PRIM_BYTES if index == "k-d tree" else tuning.PRIM_BYTES

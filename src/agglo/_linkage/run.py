@@ -116,10 +116,8 @@ def _from_distances(
     job, given = profile.job, given.in_safe_range() if plan.rescaled else given
     try:
         # An order of distances needs only a large number for inf; an average needs inf itself.
-        source, duplicates = (
-            given.open(job, profile.canonical, BEYOND_SAFE_RANGE * plan.rescaled),
-            None,
-        )
+        source = given.open(job, profile.canonical, BEYOND_SAFE_RANGE * plan.rescaled)
+        duplicates = None
         points = order = kernels.rank_by_distances(source) if profile.canonical else None
         if plan.driver == "prim" and order is not None:
             points = np.argsort(order).astype(np.int32)  # Prim wants each point's slot

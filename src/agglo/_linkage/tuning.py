@@ -21,7 +21,7 @@ MOST_POINTS_FOR_ROWS = 12_000  # where there is a choice: rows then take about 2
 # Rows and lists, which give the bits of rows in linear memory.
 ROW_BUDGET = 500_000_000, 1500  # bytes of rows, and more for each point
 LISTED_FOR_ROWS = 48  # longer lists spare rows, but take more to fill and measure more in vain
-POINTS_FOR_LISTS = 30_000  # fewer are up to 1.7 times as fast in rows, which take under 2 GB
+POINTS_FOR_LISTS = 30_000  # fewer are up to 1.7 times as fast in rows, which take 2.3 GB at most
 
 
 class Crossover(NamedTuple):

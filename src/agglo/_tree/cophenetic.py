@@ -101,12 +101,12 @@ def cophenetic_correlation(
     0.978
     """
     tree = read_tree(Z, check_sizes=True)
-    source = read_input(y, metric, metric_kwargs, workers)
+    merges = ~infinite_joins(tree)
+    source = read_input(y, metric, metric_kwargs, workers, endless=not merges.all())
     require_same_leaves(tree, source.n, "y")
     n = tree.n
     pairs = n * (n - 1) // 2
     threads = thread_count(workers, source.cost + 2 * pairs)
-    merges = ~infinite_joins(tree)
     lowest, tallest = tree.heights.min(), tree.heights.max(where=merges, initial=0)
     if not lowest < tallest:
         return math.nan

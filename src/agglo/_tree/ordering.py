@@ -67,7 +67,8 @@ def optimal_leaf_ordering(
     >>> agglo.leaves_list(agglo.optimal_leaf_ordering(agglo.linkage(X), X)).tolist()
     [1, 0, 3, 2]
     """
-    source = read_input(y, metric, metric_kwargs, workers)
+    is_forest = bool(infinite_joins(read_tree(Z)).any())
+    source = read_input(y, metric, metric_kwargs, workers, endless=is_forest)
     return order_leaves(Z, source, workers=workers, progress=progress)
 
 
@@ -95,10 +96,11 @@ def order_leaves(
     require_same_leaves(tree, source.n, "y")
     require_ordering_memory(tree.n)
     threads = thread_count(workers, source.cost + 5 * tree.n**2)
+    endless = not isinstance(source, Points) and source.endless
     # These subtract from 1, so their noise does not shrink with the distances.
     least_scale = isinstance(source, Points) and source.is_angular
     with reporting(progress, tree.n, "leaf") as report, kernels.Job(threads, report) as job:
-        table, largest = _distance_table(open_unchecked(source, job), tree)
+        table, largest = _distance_table(open_unchecked(source, job), tree, endless)
         ordering = kernels.Ordering(tree, table, job)
         ordering.solve()
         flipped = ordering.flips(kernels.CANONICAL_TOLERANCE, _NOISE * max(largest, least_scale))
@@ -108,17 +110,17 @@ def order_leaves(
 
 
 def _distance_table(
-    distances: kernels.Distances, tree: kernels.Tree
+    distances: kernels.Distances, tree: kernels.Tree, endless: bool
 ) -> tuple[NDArray[np.float64], float]:
     """The distances between leaves, in their order, above the diagonal; and the largest."""
-    n, leaves, is_forest = tree.n, tree.leaves(), infinite_joins(tree).any()
+    n, leaves = tree.n, tree.leaves()
     table = np.zeros((n, _row_length(n)))
     largest = 0.0
     step = max(1, BLOCK_ENTRIES // n)
     for start in range(0, n, step):
         block = kernels.between(distances, leaves[start : start + step], leaves[start:])
         np.fill_diagonal(block, 0)
-        counted = block != np.inf if is_forest else True
+        counted = block != np.inf if endless else True
         if not np.isfinite(extreme := max(block.max(where=counted, initial=0), -block.min())):
             raise ValueError("The distances must contain only finite values.")
         largest = max(largest, extreme)
@@ -126,6 +128,6 @@ def _distance_table(
     if largest > _LARGEST_SUMMABLE:
         table *= 2.0**-64
         largest *= 2.0**-64
-    if is_forest:
+    if endless:
         np.minimum(table, 2 * largest or 1, out=table)
     return table, largest
