@@ -20,5 +20,5 @@ DEFAULT = {
     "workflow": workflow.workflow,
     "estimator": workflow.estimator,
 }
-# Run only by name: a section that takes an hour, and a survey without goals.
+# Run only by name: a section that takes hours, and a survey without goals.
 SECTIONS = DEFAULT | {"general": general.general, "trees": workflow.trees}

@@ -144,6 +144,22 @@ def test_no_plan_for_many_points_is_quadratic(method, metric):
         plan = plan.fallback
 
 
+@pytest.mark.parametrize("dtype", [bool, np.uint8])
+def test_fingerprints_are_ranked_without_becoming_floats(small_budget, dtype):
+    X = draw(binary, 2000, 2045)
+    X[::2, :2020] = X[1::2, :2020]
+    expected, X = (
+        agglo.linkage(X, "average", "jaccard", ties="canonical"),
+        np.asfortranarray(X, dtype),
+    )
+    tracemalloc.start()
+    Z = agglo.linkage(X, "average", "jaccard", ties="canonical")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_same_bits(Z, expected)
+    assert peak < 5 * X.size
+
+
 def test_fewer_points_take_lists_if_rows_do_not_fit(monkeypatch):
     X = draw(gaussian, 25_000, 3)
     for available, index in ("9000000000", "rows"), ("700000000", "lists"):

@@ -69,7 +69,11 @@ class Points:
         return replace(self, X=take_rows(self.X, order))
 
     def sort_keys(self) -> NDArray[Any]:
-        """Finite numbers in the order of X's values, which under a function can be anything."""
+        """Rows of finite numbers in the order of X's, which under a function can hold anything."""
+        if self.X.dtype.kind in "bu" and self.X.itemsize == 1 and self.X.max(initial=0) <= 1:
+            packed = np.packbits(self.X, axis=1)  # as floats, fingerprints would take 16 kB each
+            padded = np.pad(packed, [(0, 0), (0, -packed.shape[1] % 4)])
+            return np.ascontiguousarray(padded).view(">u4").astype(float)
         if not callable(self.metric) or (self.X.dtype == float and np.isfinite(self.X).all()):
             return self.X
         keys = np.empty(self.X.shape)

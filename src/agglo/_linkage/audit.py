@@ -172,7 +172,9 @@ def audit(
     rows = int(np.argmax(np.append(stated, np.inf) == np.inf))  # that are merges
     with np.errstate(over="ignore"):
         heights = np.ldexp(stated[:rows], source.exponent)
-        apart = np.ldexp(stated[:rows].max(initial=-np.inf if limit is None else limit), source.exponent)
+        apart = np.ldexp(
+            stated[:rows].max(initial=-np.inf if limit is None else limit), source.exponent
+        )
     # Subnormal heights are rounded to whole steps of the smallest number.
     step = math.ldexp(math.ulp(0), source.exponent)
     drift = _centroid_drift(source.X) if isinstance(source, Points) and method in GEOMETRIC else 0

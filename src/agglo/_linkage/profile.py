@@ -58,9 +58,12 @@ class Profile:
         self.job, self.method, self.canonical, self.n = job, method, canonical, source.n
         self.source = source = source.in_safe_range() if isinstance(source, Points) else source
         self.ranked: Classes | None = None
+        self.key_bytes = 0
         if canonical and isinstance(source, Points):
             require_memory(source.X.nbytes + 32 * source.n, "Sorting the points")
-            self.ranked = Classes(*kernels.rank_points(job, as_floats(source.sort_keys(), "y")))
+            keys = as_floats(source.sort_keys(), "y")
+            self.ranked, self.key_bytes = Classes(*kernels.rank_points(job, keys)), keys.nbytes
+            del keys
             self.source = source.reordered(self.ranked.order)
         self.given = isinstance(source, GivenDistances)
         self.called = isinstance(source, Points) and callable(source.metric)
@@ -78,7 +81,7 @@ class Profile:
             return 0
         X = self.source.X
         prepared = 0 if self.called or self.prepared.points is X else self.prepared.points.nbytes
-        ranking = self.canonical * 8 * X.size * (1 + self.source.is_angular)
+        ranking = max(self.key_bytes, self.canonical * X.nbytes) * (1 + self.source.is_angular)
         chunks = 2 * X.itemsize * min(X.size, ENTRIES_AT_ONCE)
         return int(X.nbytes + prepared + ranking + chunks + 64 * self.n)
 
