@@ -66,6 +66,8 @@ LINEAR_PATHS = [
 PATHS = [
     *[(method, "euclidean", "rows") for method in METHODS],
     *[(method, "euclidean", "matrix") for method in METHODS if method != "single"],
+    ("average", "euclidean", "lists"),
+    ("complete", "euclidean", "filtered lists"),
     *LINEAR_PATHS,
 ]
 

@@ -52,7 +52,7 @@ LONG_CALLS = [
     *("pdist", "function", "single given scipy", "single rows scipy", "complete rows canonical"),
     *("single tree scipy", "ward tree scipy", "ward tree canonical", "centroid tree scipy"),
     *("average members canonical", "single filter canonical", "ward filter scipy"),
-    *("ward filter canonical", "median filter canonical"),
+    *("ward filter canonical", "median filter canonical", "average lists scipy"),
 ]
 
 

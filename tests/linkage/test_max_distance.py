@@ -29,7 +29,7 @@ def assert_cut_at(Z, whole, limit):
     ("method", "metric", "index"),
     [
         *PATHS,
-        *[(method, "euclidean", "lists") for method in REDUCIBLE[1:]],
+        *[(method, "euclidean", "lists") for method in ("complete", "weighted", "ward")],
         ("average", "cityblock", "lists"),
         ("complete", "cosine", "filtered lists"),
     ],

@@ -183,6 +183,19 @@ def test_audits_do_not_depend_on_the_budget(request, method):
     assert list(verdicts()) == expected
 
 
+def test_progress_never_falls_and_can_end_a_batch_of_rows():
+    shares = []
+
+    def report(share):
+        shares.append(share)
+        if share > 0.5:
+            raise LookupError
+
+    with pytest.raises(LookupError):
+        forced(draw(gaussian, 1200, 30), "average", "minkowski", "lists", "scipy", 2, report, p=3)
+    assert shares == sorted(shares) and shares[0] < 0.4
+
+
 def test_an_undefined_distance_is_named(small_budget):
     X = draw(gaussian, 900, 3)
     X[700] = -X[20]
