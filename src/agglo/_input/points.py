@@ -66,7 +66,12 @@ class Points:
         return self.prepared.open(job)
 
     def reordered(self, order: Slots) -> Points:
-        return replace(self, X=take_rows(self.X, order))
+        """Fingerprints are moved as bits, which leaves the rows of X as they were."""
+        if callable(self.metric) or self.X.dtype == float:
+            return replace(self, X=take_rows(self.X, order))
+        points = replace(self)
+        points._prepared = self.metric.prepare(self.X, self.kwargs).rows(order)
+        return points
 
     def sort_keys(self) -> NDArray[Any]:
         """Rows of finite numbers in the order of X's, which under a function can hold anything."""
