@@ -71,6 +71,8 @@ cdef enum:  # distance rows
 
 cdef enum:  # rows and lists
     BATCH_POINTS = 64  # in the clusters that get rows together, to repay reading all the points
+    UNUSED_PER_USED = 4  # rows made ahead, up to which a full batch is cheaper than single rows
+    MOST_ADMISSIONS = 256  # of a new union to lists; a hub's row is read instead
     SIZES_TO_KEEP_ROW = 2  # a cluster so many times its partner's size makes that one's row too
     COLUMNS_PER_ITEM = 128  # of new rows: enough points to fill nearly every tile
 

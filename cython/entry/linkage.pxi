@@ -1,6 +1,7 @@
 # Constructs the index, driver and tie-breaker that a plan names, and runs them.
 
-from core.methods cimport AVERAGE, CENTROID, COMPLETE, MEDIAN, Method, SINGLE, WARD, WEIGHTED
+from core.methods cimport (AVERAGE, CENTROID, COMPLETE, MEDIAN, Method, SINGLE, WARD, WEIGHTED,
+                           is_reducible)
 from indexes.rows.unions cimport row_stride
 
 cdef double SMALLEST_HEIGHT = 2.0 ** -470  # below this, a square may have underflowed
@@ -97,9 +98,10 @@ cdef Index new_general_index(plan, Distances source, Forest forest, TieBreaker t
         filter.list_points(source)
         lists = filter.lists
     source.job.stage(1)
-    return new_rows_and_lists(
-        source, ties, LastingLists(forest, method, lists, plan.index == "lists"),
-        plan.row_budget // sizeof(double), executor)
+    cdef RowsAndLists index = RowsAndLists() if is_reducible(method) else InvertingRows()
+    index.build(source, ties, LastingLists(forest, method, lists, plan.index == "lists"),
+                plan.row_budget // sizeof(double), executor)
+    return index
 
 
 cdef Index new_centroid_index(plan, Computed source, Forest forest, TieBreaker ties,

@@ -7,6 +7,7 @@ import pytest
 from naive import greedy_linkage
 from sample_points import (
     COMBINATIONS,
+    METHODS,
     METRICS,
     REDUCIBLE,
     SHAPES,
@@ -31,7 +32,7 @@ import agglo
 from agglo._linkage import tuning
 
 both_rules = pytest.mark.parametrize("ties", ["scipy", "canonical"])
-LISTING = REDUCIBLE[1:]
+LISTING = [method for method in METHODS if method != "single"]
 ROOM = [(0, 8), (12, 16), (60, 48), (10_000, 8)]  # rows, and the length of a list
 
 

@@ -1,10 +1,11 @@
-# Lists of near clusters that stay true through merges, for reducible methods.
+# Lists of near clusters that stay true through merges.
 #
 # An entry is a node with its distance from the list's owner, or with a lower bound on that. Nothing
 # unlisted is nearer than the list's bound. An update never falls as its distances rise, so bounds
-# on the parts give a bound on their union, on either side of a pair.
+# on the parts give a bound on their union, on either side of a pair. Under centroid and median
+# that can be below the list's bound, so there an entry is dropped, and unions must be admitted.
 
-from core.methods cimport AVERAGE, COMPLETE, Method, SINGLE, updated_one
+from core.methods cimport AVERAGE, COMPLETE, Method, SINGLE, is_reducible, updated_one
 from core.sorting cimport Item, select_first
 
 cdef struct Tally:  # what lists know of one live cluster
@@ -84,7 +85,7 @@ cdef class LastingLists:
             slot = self.forest.slot_of(node)
             if self.forest.holds(slot, node):
                 keys[count], tags[count], count = keys[k], tags[k], count + 1
-            else:
+            elif is_reducible(self.method):
                 self.take_in(self.tally(self.forest.find(slot), keys[k], 0), keys[k],
                              self.forest.node_mass(node))
         for k in range(self.tally_count):
@@ -96,6 +97,19 @@ cdef class LastingLists:
                 keys[count], tags[count] = tally.keys[0], as_bound(self.forest.node(tally.slot))
                 count += 1
         return self.close(owner, count)
+
+    cdef void admit(self, idx owner, idx node, double distance) noexcept nogil:
+        cdef double* keys = self.keys(owner)
+        cdef idx k, place = self.refresh(owner)
+        if place < self.lists.length:
+            self.close(owner, place + 1)
+        else:
+            place = 0
+            for k in range(self.lists.length):
+                place = k if keys[k] > keys[place] else place
+            self.lists.bounds[owner] = min(self.lists.bounds[owner], max(keys[place], distance))
+        if distance < self.lists.bounds[owner]:
+            keys[place], self.tags(owner)[place] = distance, node
 
     cdef inline bint recall(self, idx owner, idx node, double* distance) noexcept nogil:
         """Whether the list has the exact distance of this node."""

@@ -107,20 +107,7 @@ cdef class Matrix(ScannedRows):
         self.bounds[z] = bound
 
     cdef idx closer(self, idx y, Item* found) except -1 nogil:
-        cdef const double* row = self.row(y)
-        cdef const double* dead_mask = self.dead_mask
-        cdef double* bounds = self.bounds
-        cdef idx z, k = self.start & -LANES, count = 0
-        cdef unsigned below
-        while k < y:
-            below = lanes_upto(load(bounds + k), masked(row, dead_mask, k)) ^ ((1 << LANES) - 1)
-            while below:
-                z = k + lowest_bit(below)
-                below &= below - 1
-                if z < y:
-                    found[count], bounds[z], count = Item(row[z], z), row[z], count + 1
-            k += LANES
-        return count
+        return self.undercut(self.row(y), self.bounds, y, found)
 
 
 cdef Matrix new_matrix(Distances source, Forest forest, TieBreaker ties, Method method,

@@ -159,7 +159,6 @@ cdef class RowCache(ScannedRows):
         if self.pool.owner[row] != NOBODY:
             self.row(self.pool.owner[row])
 
-    @cython.final
     cdef int narrow(self) except -1 nogil:
         cdef slot_t* kept = <slot_t*>self.shortlists.items
         cdef idx c, width = 0

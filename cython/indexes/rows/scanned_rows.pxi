@@ -70,3 +70,20 @@ cdef class ScannedRows(Index):
         while column != NOBODY:
             self.ties.offer(shortlist, column, row[column])
             column = self.first_upto(row, column + 1, limit)
+
+    @cython.final
+    cdef inline idx undercut(self, const double* row, double* bounds, idx stop,
+                             Item* found) noexcept nogil:
+        """List the live columns before `stop` whose bounds the row undercuts, and lower those."""
+        cdef const double* dead_mask = self.dead_mask
+        cdef idx z, k = self.start & -LANES, count = 0
+        cdef unsigned below
+        while k < stop:
+            below = lanes_upto(load(bounds + k), masked(row, dead_mask, k)) ^ ((1 << LANES) - 1)
+            while below:
+                z = k + lowest_bit(below)
+                below &= below - 1
+                if z < stop:
+                    found[count], bounds[z], count = Item(row[z], z), row[z], count + 1
+            k += LANES
+        return count

@@ -155,8 +155,7 @@ def possible_indexes(profile: Profile) -> set[Index]:
 
 
 def _lists_for(profile: Profile) -> set[Index]:
-    """None where a union can come nearer than a list's bound."""
-    if not profile.features or profile.method in _INVERTING:
+    if not profile.features:
         return set()
     by_products = profile.prepared.formula in ("euclidean", "sqeuclidean", "cosine")
     unweighted = profile.prepared.weights is None
