@@ -220,6 +220,24 @@ static inline int lowest_bit(uint64_t bits) {
 #define atomic_swap_if(p, old, x) (_InterlockedCompareExchange64(p, x, old) == (old))
 #endif
 
+static inline vec add_common_bits(vec total, uint64_t word, vec words) {
+#if LANES > 2
+    typedef __typeof__(X86(set1_epi8)(0)) ints;
+    const ints nibbles = X86(set1_epi8)(15), both = (ints)words & (int64_t)word, zero = {0};
+    const ints ones = X86(unpacklo_epi64)(zero + 0x0302020102010100, zero + 0x0403030203020201);
+    ints bytes = X86(shuffle_epi8)(ones, both & nibbles)
+                 + X86(shuffle_epi8)(ones, X86(srli_epi16)(both, 4) & nibbles);
+    return (vec)((ints)total + X86(sad_epu8)(bytes, zero));
+#else
+    uint64_t totals[LANES], others[LANES];
+    memcpy(totals, &total, sizeof total);
+    memcpy(others, &words, sizeof words);
+    for (int k = 0; k < LANES; k++) totals[k] += popcount(word & others[k]);
+    memcpy(&total, totals, sizeof total);
+    return total;
+#endif
+}
+
 #ifdef _WIN32
 __declspec(dllimport) void __stdcall Sleep(unsigned long);
 #define yield_core() Sleep(0)

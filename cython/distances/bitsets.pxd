@@ -1,10 +1,10 @@
 # Rows as bitsets: packing them, and counting the bits that two have in common.
 
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from core.vector cimport *
-from distances.sums cimport ONE_PAIR, PANEL, Shape, TILE, TILE_ROWS, Tile, sums_in
+from distances.sums cimport ONE_PAIR, PANEL, Shape, TILE, Tile, sums_in
 
 
 cdef inline uint64_t word_of_bytes(const char* entries, idx count, bint* binary) noexcept nogil:
@@ -50,18 +50,21 @@ cdef inline bint pack_bits(const char* X, idx itemsize, idx n, idx features,
 
 
 cdef inline void common_bits(const Tile* tile, Shape shape, vec* totals) noexcept nogil:
-    cdef double counts[TILE * LANES]
-    cdef idx common[TILE_ROWS]
-    cdef idx f, step = 1 if shape == ONE_PAIR else PANEL
-    cdef int r, k, rows = (sums_in(shape) + 1) // 2
-    memset(counts, 0, sizeof(vec))
-    for k in range(step):
-        for r in range(rows):
-            common[r] = 0
+    cdef const uint64_t* const* u = <const uint64_t* const*>tile.u
+    cdef vec whole = splat(2.0 ** 52)  # whose last bit counts ones
+    cdef vec sums[TILE]
+    cdef idx f, common = 0
+    cdef int k
+    if shape == ONE_PAIR:
         for f in range(tile.features):
-            for r in range(rows):
-                common[r] += popcount((<uint64_t*>tile.u[r])[f] & (<uint64_t*>tile.v)[f * step + k])
-        for r in range(rows):
-            counts[r * PANEL + k] = common[r]
+            common += popcount(u[0][f] & (<uint64_t*>tile.v)[f])
+        totals[0] = splat(common)
+        return
     for k in range(sums_in(shape)):
-        totals[k] = load(counts + k * LANES)
+        sums[k] = whole
+    for f in range(tile.features):
+        for k in range(sums_in(shape)):
+            sums[k] = add_common_bits(sums[k], u[k // 2][f],
+                                      load(tile.v + f * PANEL + k % 2 * LANES))
+    for k in range(sums_in(shape)):
+        totals[k] = sums[k] - whole
