@@ -23,6 +23,7 @@ include "core/min_tree.pxi"
 include "core/slot_set.pxi"
 include "core/pair_cache.pxi"
 include "core/forest.pxi"
+include "core/effort.pxi"
 
 include "distances/coordinates.pxi"
 include "distances/distances.pxi"

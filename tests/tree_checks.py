@@ -38,26 +38,24 @@ def forced(
     ties="scipy",
     threads=1,
     report=None,
-    stop=None,
+    budget=math.inf,
     rows=12,
     listed=8,
     max_distance=None,
     **kw,
 ):
-    """`linkage` in this index and on this many threads, however small the input, and with no
-    fallback to another index. The driver may `stop` after so many merges. Rows and lists get
-    room for about so many `rows`, and lists of the length `listed`."""
+    """`linkage` in this index and on this many threads, however small the input. It hands over to
+    the next index only after a `budget`, or a tie in a speculative run. Rows and lists get room
+    for about so many `rows`, and lists of the length `listed`."""
+
+    def adjusted(plan):
+        if plan.row_budget:  # so small that rows come and go, and lists run out
+            plan = replace(plan, row_budget=8 * rows * plan.n, listed=listed)
+        return replace(plan, budget=budget, fallback=plan.fallback and adjusted(plan.fallback))
 
     def planner(profile):
         assert index in possible_indexes(profile)
-        plan = replace(
-            plan_for(profile, index), replay_budget=math.inf, merges=stop or profile.n - 1
-        )
-        if plan.row_budget:  # so small that rows come and go, and lists run out
-            plan = replace(plan, row_budget=8 * rows * profile.n, listed=listed)
-        if (index, plan.driver) == ("filter", "heap"):
-            plan = replace(plan, driver="speculative", duplicates="merged", fallback=plan)
-        return plan
+        return adjusted(plan_for(profile, index))
 
     request = Request(method, ties == "canonical", threads, report, max_distance=max_distance)
     return cluster(

@@ -25,6 +25,8 @@ cdef class Forest:
     cdef idx wanted  # a driver may stop once `count` has reached this
     cdef MergeOrder order
     cdef const slot_t* path
+    cdef slot_t* chain  # the chain driver's, which so outlasts a change of index
+    cdef idx chain_length
     cdef Merge* merges
     cdef slot_t* sizes  # by merge
     cdef Cluster* clusters
@@ -88,14 +90,20 @@ cdef class Forest:
         self.job.advance(<double>self.count / self.n)
         return self.job.tick(cost)
 
+    cdef void rewind(self) noexcept nogil:
+        """Undo all merges. Their records stay until they are overwritten."""
+        cdef idx slot
+        self.count = 0
+        for slot in range(self.n):
+            self.clusters[slot] = Cluster(self.node_mass(slot), slot, slot)
+
 
 cdef Forest new_forest(Job job, idx n):
     cdef Forest forest = Forest.__new__(Forest)
-    cdef idx slot
     forest.job, forest.n, forest.wanted = job, n, n - 1
     forest.merges = <Merge*>job.take(n - 1, sizeof(Merge))
     forest.sizes = <slot_t*>job.take(n - 1, sizeof(slot_t))
     forest.clusters = <Cluster*>job.take(n, sizeof(Cluster))
-    for slot in range(n):
-        forest.clusters[slot] = Cluster(forest.node_mass(slot), slot, slot)
+    forest.chain = <slot_t*>job.take(2 * n, sizeof(slot_t))
+    forest.rewind()
     return forest

@@ -11,6 +11,12 @@ from core.threads cimport (CLOSED, Mailbox, Task, Work, claim, close_signal, nex
 from core.tuning cimport (CHUNK_BYTES, COST_PER_CLOCK_READ, COST_TO_SHARE, FILLED_AT_ONCE,
                           HUGE_PAGES_FROM, MICROSECONDS_PER_POLL, SPINS_TO_TAKE_BACK)
 
+cdef enum Failure:
+    NO_FAILURE
+    RAISED
+    REFUSED
+    GAVE_UP
+
 cdef struct Loop:  # on the caller's stack, and written by every thread
     char before[CACHE_LINE]
     Task task
@@ -23,7 +29,7 @@ class DistanceOutOfRange(ArithmeticError):
 
 
 class PlanFailed(Exception):
-    """The plan cannot give the tree, or not in good time: its fallback must."""
+    """The plan cannot give the tree, or not in good time: its fallback must go on."""
 
 
 class InputChanged(RuntimeError):
@@ -53,9 +59,9 @@ cdef class Job:
     Its threads start when they are first needed, and end with its `with` block. Costs are
     rough nanoseconds.
 
-    Code that cannot raise calls fail() or refuse(), and leaves long loops when halted() says so.
-    The next tick() or each() on the calling thread raises the error. Helper threads never take
-    the GIL, so the caller may hold it while it waits for them.
+    Code that cannot raise calls fail(), refuse() or give_up(), and leaves long loops when halted()
+    says so. The next tick() or each() on the calling thread raises the error. Helper threads never
+    take the GIL, so the caller may hold it while it waits for them.
     """
     cdef readonly int workers
     cdef object report, error
@@ -92,12 +98,12 @@ cdef class Job:
         self.release(0)
         self.error = None
 
-    def restart(self):
-        """After a plan has failed: free the memory, so that nothing built on the job works."""
-        if self.error is not None and not isinstance(self.error, PlanFailed):
+    cpdef int recover(self, idx mark=0) except -1:
+        """After a plan has failed: free all that was taken since the mark, and go on."""
+        if self.failed == RAISED:
             self.throw()  # Ctrl-C came first
-        self.release(0)
-        self.error, self.failed = None, False
+        self.failed = NO_FAILURE
+        return self.release(mark)
 
     cdef void* take(self, idx count, idx itemsize) except NULL:
         """Uninitialised, aligned memory."""
@@ -162,13 +168,18 @@ cdef class Job:
 
     cdef void fail(self, error) noexcept:
         """On the calling thread."""
-        if atomic_swap_if(&self.failed, False, True):
+        if atomic_swap_if(&self.failed, NO_FAILURE, RAISED) or atomic_swap_if(
+                &self.failed, GAVE_UP, RAISED):
             self.error = error
 
     cdef void refuse(self, idx i, idx j, double distance) noexcept nogil:
         """Fail with DistanceOutOfRange, on any thread."""
-        if atomic_swap_if(&self.failed, False, True):
+        if atomic_swap_if(&self.failed, NO_FAILURE, REFUSED):
             self.refused = min(i, j), max(i, j), distance
+
+    cdef void give_up(self) noexcept nogil:
+        """Fail with PlanFailed, on any thread."""
+        atomic_swap_if(&self.failed, NO_FAILURE, GAVE_UP)
 
     cdef inline bint halted(self, int thread, idx cost) noexcept nogil:
         """Account for work done, and say whether to abandon it."""
@@ -176,7 +187,7 @@ cdef class Job:
             self.unpolled += cost
             if self.unpolled > COST_PER_CLOCK_READ:
                 self.poll()
-        return atomic_get(&self.failed)
+        return atomic_get(&self.failed) != NO_FAILURE
 
     cdef inline int tick(self, idx cost) except -1 nogil:
         if self.halted(0, cost):
@@ -184,7 +195,9 @@ cdef class Job:
         return 0
 
     cdef int throw(self) except -1 with gil:
-        raise DistanceOutOfRange(*self.refused) if self.error is None else self.error
+        if self.failed == RAISED:
+            raise self.error
+        raise PlanFailed if self.failed == GAVE_UP else DistanceOutOfRange(*self.refused)
 
     cdef void poll(self) noexcept nogil:
         cdef double now = monotonic()

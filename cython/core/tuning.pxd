@@ -11,6 +11,7 @@ cdef enum:  # the job
     COST_PER_CLOCK_READ = 100000  # so that reading it costs under 0.1%
     MICROSECONDS_PER_POLL = 40000  # taking the GIL can cost 5 ms beside a busy Python thread
     COST_TO_SHARE = 1500  # handing work to a running thread takes a few hundred nanoseconds
+    HEAD_START = 3  # the first searches may take 1 / this of a budget, before any merge. BITS
     SPINS = 200  # a few microseconds; then a waiting thread gives its core to whoever wants it
     YIELDS = 400  # about as long as waking takes, several times over; then it parks
     SPINS_TO_TAKE_BACK = 50  # a helper that is awake has begun by then
@@ -46,12 +47,9 @@ cdef enum:  # ranking given distances
 cdef enum:  # replaying SciPy's arithmetic. BITS: these count towards the plan's budget
     FEWEST_FOR_ROWS = 12  # points in each cluster, to repay laying out the columns
     DUPLICATES_FOR_ROWS = 8  # with more pairs than this to each distinct one, the cache does better
-    ORDINARY_TIES = 32  # candidates tied in one search; more are charged for
     FEWEST_CACHED = 1 << 15  # pairs, half a megabyte
     CACHED_PER_POINT = 16  # where that is less: the heap asks for several
     SHALLOW = 3  # a tree this deep is replayed sooner than it is looked up
-    FREE_REPLAY = 300  # the cost a point that ordinary data takes, which is not projected
-    HEAD_START = 20  # this share of the merges counts as made, since ties come early
 
 cdef enum:  # distance rows
     COLUMNS_TO_SHARE = 3000  # narrower rows are done before a second thread could answer
@@ -85,6 +83,7 @@ cdef enum:  # lists of neighbours
 cdef enum:  # the k-d tree
     BUILT_BY_ONE_THREAD = 4096  # points whose coordinates stay in L2
     AXIS_SAMPLE = 12  # points that show the widest axis nearly as well as all do
+    ORDINARY_SEARCH = 2000  # the cost that is not counted, which spares threads the counter. BITS
     SEARCHES_PER_ITEM = 128  # about 30 microseconds of a thread's work
     SHARE_TO_ORDER = 16  # from this share of the tree, searches in its order share cache lines
     KD_NEIGHBOURS = 10  # clusters run together at about 4.5 neighbours a point, or fewer
@@ -104,8 +103,7 @@ cdef enum:  # the dot-product filter
     COST_OF_A_SHARD = 8  # in hand-overs: each packs the queries, and merges its lists
     LISTED_CANDIDATES = 24  # enough to outlast most of the merges around a cluster
     LISTED_ABOVE = 16  # the same under the heap, which only asks about later slots
-    LONG_LIST = 96  # for crowds of tied neighbours
-    MOST_ENTRIES = 1 << 24  # of all such lists together: 200 MB
+    LONG_LIST = 96  # for crowds of tied neighbours. BITS: larger crowds count towards the budget
     COST_PER_ENTRY = 80  # of filling a long list
     PRODUCTS_PER_NANOSECOND = 300  # in full tiles, of which each pair needs half
     NEARLY_SPENT = 2  # a list this short is renewed whenever there is room in a batch

@@ -8,13 +8,14 @@ from core.sorting cimport Item
 cdef int run_chain(Index index, double horizon) except -1:
     """Makes every merge up to the horizon, and perhaps some more."""
     cdef Forest forest = index.forest
-    # SciPy's rounding can put a cluster on the chain a second time, hence the room.
-    cdef slot_t* chain = <slot_t*>index.job.take(2 * forest.n, sizeof(slot_t))
+    cdef slot_t* chain = forest.chain
     cdef slot_t* on_chain = index.job.slots(forest.n)
-    cdef idx tip, predecessor, length = 0, lowest = 0
+    cdef idx k, tip, predecessor, length = forest.chain_length, lowest = 0
     cdef Item found
     forest.order, index.horizon = UNSORTED, min(horizon, DBL_MAX)
     with nogil:
+        for k in range(length):
+            on_chain[chain[k]] = True
         while not forest.is_done():
             if length == 0:
                 while lowest < forest.n and not forest.is_live(lowest):
@@ -25,8 +26,9 @@ cdef int run_chain(Index index, double horizon) except -1:
             tip = chain[length - 1]
             predecessor = chain[length - 2] if length > 1 else NOBODY
             if not forest.is_live(tip) or (length > 1 and not forest.is_live(predecessor)):
-                length -= 1  # the other mention of it has merged
+                length -= 1  # SciPy's rounding put it on the chain twice, and it has merged
                 continue
+            forest.chain_length = length
             index.nearest(tip, NOBODY, predecessor, &found)
             if length == 1 and found.key > horizon:  # and no union will come any nearer
                 on_chain[tip], length, lowest = False, 0, lowest + (tip == lowest)

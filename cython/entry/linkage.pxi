@@ -2,6 +2,7 @@
 
 from core.methods cimport (AVERAGE, CENTROID, COMPLETE, MEDIAN, Method, SINGLE, WARD, WEIGHTED,
                            is_reducible)
+from core.sorting cimport Item
 from indexes.rows.unions cimport row_stride
 
 cdef double SMALLEST_HEIGHT = 2.0 ** -470  # below this, a square may have underflowed
@@ -22,37 +23,124 @@ def row_bytes(idx n, idx features, bint matrix):
     return 8 * (doubles + n * (2 * features + 32))
 
 
-def run_plan(plan, Distances source, points=None, labels=None, Duplicates duplicates=None,
-             frame=None, Executor executor=None, bint as_found=False, limit=None):
-    """Z by an agglo._linkage.plan.Plan, whose slot k is leaf labels[k]. With a `limit`, it may end
-    anywhere above that height.
+@cython.final
+cdef class Clustering:
+    """Clustering(source, n, points, labels, duplicates, as_found, limit): the work on one tree.
 
-    Slot k is point points[k] of the source. But under the driver "prim", the source's point k
-    stands for slot points[k] and its duplicates. None means k.
+    Slot k is leaf labels[k], and point points[k] of the source. But under the driver "prim", the
+    source's point k stands for slot points[k] and its duplicates. None means k.
     """
-    cdef Job job = source.job
-    cdef Forest forest = new_forest(job, plan.n)
-    cdef Method method = METHODS[plan.method]
-    cdef TieBreaker ties = EXACT_TIES
-    forest.wanted, executor = plan.merges, executor or Executor()
-    if plan.tie_breaker == "ranks":
-        ties = canonical_ties(source)
-    elif plan.tie_breaker == "replay":
-        ties = Replay(forest, source, duplicates, method, plan.replay_budget)
-    cdef idx mark = job.mark()
-    if plan.driver == "plain prim":
-        run_plain_prim(source, forest, ties, slots_of(points))
-    elif plan.driver == "prim":
-        run_prim(new_frontier(plan.index, source, frame, executor), forest, ties, slots_of(points),
-                 duplicates)
-    else:
-        if plan.by_centroids:
-            index = new_centroid_index(plan, source, forest, ties, duplicates, frame, executor)
+    cdef Job job
+    cdef Distances source
+    cdef Duplicates duplicates
+    cdef object points, labels, limit
+    cdef bint as_found
+    cdef Forest forest
+    cdef TieBreaker ties
+    cdef Effort effort
+    cdef Centroids centroids  # None unless the next index can go on with them
+    cdef HiddenDuplicates hidden
+    cdef idx after_forest, before_index  # marks of the job's memory
+
+    def __init__(self, Distances source, idx n, points, labels, Duplicates duplicates,
+                 bint as_found, limit):
+        self.job, self.source, self.duplicates = source.job, source, duplicates
+        self.points, self.labels, self.as_found, self.limit = points, labels, as_found, limit
+        self.forest = new_forest(self.job, n)
+        self.effort = Effort(self.forest)
+        self.after_forest = self.job.mark()
+
+    def follow(self, plan, frame=None, Executor executor=None):
+        """Z by an agglo._linkage.plan.Plan; it may end anywhere above the limit. After PlanFailed,
+        a call with the fallback goes on from the merges made so far."""
+        cdef Forest forest = self.forest
+        cdef const slot_t* points = slots_of(self.points)
+        cdef Index index
+        executor = executor or Executor()
+        self.effort.spent, self.effort.budget = 0, plan.budget
+        if plan.driver == "heap" and not forest.is_done():
+            forest.rewind()  # the heap's layout decides ties, and comes of its whole history
+        if plan.by_centroids and forest.count:
+            self.job.recover(self.before_index)
         else:
-            index = new_general_index(plan, source, forest, ties, slots_of(points), frame, executor)
-        drive(plan.driver, index, horizon_for(plan, ties, limit))
-        job.release(mark)
-    return linkage_matrix(forest, ties, slots_of(labels), as_found)
+            self.job.recover(self.after_forest)
+            self.ties, self.centroids = self.new_ties(plan), None
+        if plan.driver == "plain prim":
+            run_plain_prim(self.source, forest, self.ties, points)
+        elif plan.driver == "prim":
+            run_prim(new_frontier(plan.index, self.source, frame, executor), forest, self.ties,
+                     points, self.duplicates)
+        else:
+            index = (self.new_centroid_index(plan, frame, executor) if plan.by_centroids else
+                     self.new_general_index(plan, frame, executor))
+            if not forest.is_done():
+                drive(plan.driver, index, horizon_for(plan, self.ties, self.limit))
+            self.job.release(self.before_index)
+        return linkage_matrix(forest, self.ties, slots_of(self.labels), self.as_found)
+
+    cdef TieBreaker new_ties(self, plan):
+        if plan.tie_breaker == "replay":
+            return Replay(self.forest, self.source, self.duplicates, METHODS[plan.method],
+                          self.effort)
+        return canonical_ties(self.source) if plan.tie_breaker == "ranks" else EXACT_TIES
+
+    cdef Index new_general_index(self, plan, frame, Executor executor):
+        cdef idx made = self.forest.count
+        self.forest.rewind()
+        self.before_index = self.job.mark()
+        index = new_general_index(plan, self.source, self.forest, self.ties, slots_of(self.points),
+                                  frame, executor)
+        repeat_merges(index, made)
+        return index
+
+    cdef Index new_centroid_index(self, plan, frame, Executor executor):
+        cdef Method method = METHODS[plan.method]
+        cdef bint first = self.centroids is None
+        cdef CentroidIndex index
+        if first:
+            self.centroids = Centroids(self.source, self.forest, method)
+            if plan.duplicates == "hidden":
+                self.hidden = HiddenDuplicates(self.job, self.duplicates, self.source.n)
+            self.before_index = self.job.mark()
+        if plan.index == "filter":
+            index = WatchingIndex() if plan.driver == "heap" else FilterIndex()
+        else:
+            index = Members() if plan.index == "members" else KdIndex()
+        index.attach(self.forest, self.ties, method,
+                     self.job.workers if plan.driver == "rounds" else 1)
+        index.centroids, index.hidden, index.effort = self.centroids, self.hidden, self.effort
+        if plan.index == "members":
+            (<Members>index).list_members(self.source)
+
+        if plan.duplicates == "linked":
+            index.duplicates = self.duplicates
+        elif plan.duplicates == "merged" and first:
+            if self.ties.canonical:
+                merge_in_rank_order(index, self.duplicates)
+            else:
+                merge_in_heap_order(index, self.duplicates)
+
+        if plan.index == "filter":
+            (<FilteredIndex>index).filter = new_list_filter(self.centroids, frame, executor)
+        index.build()
+        return index
+
+
+cdef int repeat_merges(Index index, idx count) except -1:
+    """Make the merges that the forest has been rewound from, at SciPy's heights if those decide."""
+    cdef Forest forest = index.forest
+    cdef Merge merge
+    cdef Item found
+    with nogil:
+        while forest.count < count:
+            merge = forest.merges[forest.count]
+            if not index.ties.canonical:  # the search earns a large cluster its row
+                index.nearest(merge.low if forest.mass(merge.low) > forest.mass(merge.high) else
+                              merge.high, NOBODY, NOBODY, &found)
+                merge.height = index.distance(merge.low, merge.high)
+            index.merge(merge.low, merge.high, merge.height)
+            forest.tick(100)
+    return 0
 
 
 cdef double horizon_for(plan, TieBreaker ties, limit) except? -1:
@@ -101,34 +189,6 @@ cdef Index new_general_index(plan, Distances source, Forest forest, TieBreaker t
     cdef RowsAndLists index = RowsAndLists() if is_reducible(method) else InvertingRows()
     index.build(source, ties, LastingLists(forest, method, lists, plan.index == "lists"),
                 plan.row_budget // sizeof(double), executor)
-    return index
-
-
-cdef Index new_centroid_index(plan, Computed source, Forest forest, TieBreaker ties,
-                              Duplicates duplicates, frame, Executor executor):
-    cdef Method method = METHODS[plan.method]
-    cdef CentroidIndex index
-    if plan.index == "filter":
-        index = WatchingIndex() if plan.driver == "heap" else FilterIndex()
-    else:
-        index = Members() if plan.index == "members" else KdIndex()
-    index.attach(forest, ties, method, source.job.workers if plan.driver == "rounds" else 1)
-    index.centroids = Centroids(source, forest, method)
-    if plan.index == "members":
-        (<Members>index).list_members(source)
-
-    if plan.duplicates == "hidden":
-        index.hidden = HiddenDuplicates(source.job, duplicates, source.n)
-    elif plan.duplicates == "linked":
-        index.duplicates = duplicates
-    elif ties.canonical:
-        merge_in_rank_order(index, duplicates)
-    else:
-        merge_in_heap_order(index, duplicates)
-
-    if plan.index == "filter":
-        (<FilteredIndex>index).filter = new_list_filter(index.centroids, frame, executor)
-    index.build()
     return index
 
 

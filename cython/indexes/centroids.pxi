@@ -102,6 +102,9 @@ cdef class Centroids:
         return ((self.squared_gap(a, b) + (self.spread_of(a) + self.spread_of(b)))
                 / (self.share_of(a) + self.share_of(b)))
 
+    cdef inline idx cost_of_key(self) noexcept nogil:
+        return 20 + self.features // 2
+
     cdef inline double distance_of(self, double key) noexcept nogil:
         return sqrt(key) if self.rooted else key
 
@@ -155,6 +158,7 @@ cdef class Centroids:
 cdef class CentroidIndex(Index):
     """What the searches over centroids share."""
     cdef Centroids centroids
+    cdef Effort effort
     cdef HiddenDuplicates hidden  # None if nothing is hidden
     cdef Duplicates duplicates  # only under the heap: an equal point is nearest, without a search
 

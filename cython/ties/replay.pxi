@@ -5,7 +5,7 @@
 from core.methods cimport Method, is_geometric, updated_one
 from core.sorting cimport Item, sort_by_index
 from core.tuning cimport (CACHED_PER_POINT, DUPLICATES_FOR_ROWS, FEWEST_CACHED, FEWEST_FOR_ROWS,
-                          FREE_REPLAY, HEAD_START, ORDINARY_TIES, SHALLOW)
+                          SHALLOW)
 
 # SciPy's updates round a few times for each level of the tree, by 1.1e-16 each time. This covers
 # thousands of roundings in one direction, and millions in random ones.
@@ -33,15 +33,15 @@ cdef class Replay(TieBreaker):
     cdef slot_t* origin  # by node: the point that all its members equal, or -1
     cdef slot_t* depth  # by node: the longest way down to a point
     cdef slot_t* distinct  # by node: its points, with each union of equal ones as one
-    cdef double budget, spent  # rough nanoseconds; every machine counts alike
+    cdef Effort effort
     cdef idx known  # nodes whose origin, depth and distinct points are filled in
 
     def __init__(self, Forest forest, Distances source, Duplicates duplicates, Method method,
-                 double budget):
+                 Effort effort):
         cdef Job job = forest.job
         self.forest, self.source, self.duplicates, self.method = forest, source, duplicates, method
         self.rtol, self.atol = REPLAY_TOLERANCE, source.error
-        self.known, self.budget = forest.n, budget
+        self.known, self.effort = forest.n, effort
         self.cache = PairCache(
             job, max(forest.n, min(CACHED_PER_POINT * forest.n, <idx>FEWEST_CACHED)))
         self.stack = <Step*>job.take(forest.n + 1, sizeof(Step))
@@ -72,16 +72,6 @@ cdef class Replay(TieBreaker):
         if b < self.forest.n:
             b = self.origin[b]
         return Step(max(a, b), min(a, b), 0, 0, 0)
-
-    cdef inline bint spend(self, idx cost) noexcept nogil:
-        """Returns whether to give up: early, if the budget goes faster than the merges come."""
-        self.spent += cost
-        cdef idx n = self.forest.n, ahead = self.forest.count + n // HEAD_START + 1
-        if self.spent > self.budget or (self.spent - FREE_REPLAY * n) * n > self.budget * ahead:
-            self.budget = INFINITY
-            with gil:
-                self.forest.job.fail(PlanFailed())
-        return self.forest.job.halted(0, 2 * cost)
 
     cdef inline bint suits_rows(self, const Step* step) noexcept nogil:
         cdef idx a = self.distinct[step.young], b = self.distinct[step.old]
@@ -114,7 +104,8 @@ cdef class Replay(TieBreaker):
         cdef double value = 0
         cdef bint recurs
         self.origin_of(max(a, b))
-        self.spend(10)
+        if self.effort.spend(10, 0):
+            return value
         top[0] = self.step(a, b)
         while top >= self.stack:
             # Pairs that will be asked for again: the question itself, and duplicates.
@@ -127,7 +118,7 @@ cdef class Replay(TieBreaker):
                 if top.young < n or 0 <= self.origin[top.old] == self.origin[top.young]:
                     # Every update maps a point's distance to itself, 0 or an ulp of 1, to itself.
                     value = self.source.pair(self.origin[top.old], self.origin[top.young])
-                    if self.spend(12 + self.source.depth // 2):
+                    if self.effort.spend(12 + self.source.depth // 2, 0):
                         return value
                     if recurs:
                         self.cache.remember(top.young, top.old, value)
@@ -148,7 +139,7 @@ cdef class Replay(TieBreaker):
                     top += 1
                     continue
                 value = self.rows.between(top.young, top.old, &folds)
-                if self.spend(self.cost_of_rows(top, folds)):
+                if self.effort.spend(self.cost_of_rows(top, folds), 0):
                     return value
                 self.cache.remember(top.young, top.old, value)
                 top -= 1
@@ -173,7 +164,7 @@ cdef class Replay(TieBreaker):
                     self.method, top.to_left, top.to_right, self.heights[top.young - n],
                     self.forest.node_mass(merge.left), self.forest.node_mass(merge.right),
                     self.forest.node_mass(top.old))
-                if self.forest.job.halted(0, 20):
+                if self.effort.spend(20, 0):
                     return value
                 if recurs:
                     self.cache.remember(top.young, top.old, value)
@@ -186,7 +177,6 @@ cdef class Replay(TieBreaker):
         cdef idx k, count = tie_count(shortlist)
         cdef Item* items = shortlist.items
         if count > 1:
-            self.spend(100 * max(0, count - ORDINARY_TIES))
             sort_by_index(items, count)  # an index may offer them in any order
             shortlist.limit = INFINITY
             for k in range(count):

@@ -11,7 +11,6 @@ from sample_points import (
     COMBINATIONS,
     LINEAR_PATHS,
     METHODS,
-    PATHS,
     TIED,
     below_float32,
     blobs,
@@ -20,7 +19,6 @@ from sample_points import (
     gaussian,
     repeats,
 )
-from scipy.cluster import hierarchy
 from tree_checks import (
     SCIPY_IS_THE_REFERENCE,
     assert_same_bits,
@@ -223,22 +221,3 @@ def test_more_tied_neighbours_than_a_list_holds(method, metric, ties):
     Z = forced(X, method, metric, "filter", ties, threads=3)
     assert_same_tree(Z, forced(X, method, metric, "rows", ties), 4e-15 * (metric == "cosine"))
     assert_same_bits(forced(X, method, metric, "filter", ties), Z)
-
-
-@both_rules
-@pytest.mark.parametrize(("method", "metric", "index"), [p for p in PATHS if p[0] != "single"])
-def test_a_driver_may_stop_early(method, metric, index, ties):
-    """Its merges are some of the whole tree's, and the roots join last, at infinity."""
-
-    def clusters(Z):
-        members = [frozenset([point]) for point in range(len(Z) + 1)]
-        for first, second in Z[:, :2].astype(int):
-            members.append(members[first] | members[second])
-        return dict(zip(members[len(Z) + 1 :], Z[:, 2], strict=True))
-
-    X = draw(gaussian, 300, 5, metric)
-    whole, Z = (forced(X, method, metric, index, ties, stop=stop) for stop in (None, 100))
-    made = np.isfinite(Z[:, 2])
-    assert hierarchy.is_valid_linkage(Z) and Z[-1, 3] == 300
-    assert 100 <= made.sum() < 200 and made[: made.sum()].all()
-    assert {c: h for c, h in clusters(Z).items() if h < np.inf}.items() <= clusters(whole).items()

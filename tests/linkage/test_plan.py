@@ -100,7 +100,7 @@ def test_the_memory_is_enough(method, metric, n, d, ties):
 
 
 def test_explain_does_not_cluster_and_does_not_refuse_for_memory(monkeypatch):
-    monkeypatch.delattr(kernels, "run_plan")
+    monkeypatch.delattr(kernels, "Clustering")
     text = repr(explain(np.arange(2e6).reshape(-1, 2), "median", "euclidean", True, w=[1, 2]))
     assert text.splitlines()[1:3] == [
         "Algorithm: the closest pair first, on rows of distances",

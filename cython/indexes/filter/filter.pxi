@@ -23,6 +23,7 @@ cdef struct Scratch:  # one thread's packed queries
     float norms[MOST_QUERIES]
     float shares[MOST_QUERIES]
     float limits[MOST_QUERIES]
+    double fronts[MOST_QUERIES]  # the least key so far
 
 cdef struct Search:  # of targets in `shards`, for queries in batches of `batch`
     Slots queries, targets
@@ -137,6 +138,12 @@ cdef class Filter:
     cdef inline double lower_bound(self, idx a, idx b) noexcept nogil:
         return self.unit * ((self.norms[a] + self.norms[b] - 2 * self.product(a, b))
                             / (self.shares[a] + self.shares[b]))
+
+    @cython.final
+    cdef inline bint is_blurred(self, idx a, idx b, double bound, double front) noexcept nogil:
+        """Whether float32 cannot tell this pair's key from `front`, or from a lower one."""
+        return (bound - front) * (self.shares[a] + self.shares[b]) <= (
+            2 * FLT_EPSILON * (self.padded + 32) * self.unit * (self.norms[a] + self.norms[b]))
 
     @cython.final
     cdef inline float limit_for(self, double key) noexcept nogil:

@@ -11,7 +11,7 @@ from core.methods cimport is_reducible
 from core.sorting cimport Item
 from core.threads cimport Task, Work
 from core.tuning cimport (CONSULTS_PER_ITEM, COST_PER_ENTRY, LISTED_CANDIDATES, LONG_LIST,
-                          MOST_ENTRIES, NEARLY_SPENT, PRODUCTS_PER_NANOSECOND)
+                          NEARLY_SPENT, PRODUCTS_PER_NANOSECOND)
 
 cdef enum:
     MOST_CANDIDATES = 3 * LONG_LIST  # of two lists; with more, a list is given up
@@ -65,7 +65,7 @@ cdef class FilterIndex(FilteredIndex):
         # Both in rough nanoseconds for each cluster: the scans so far, and making the lists.
         cdef idx scans = self.overflows * (2 + padded // CHUNK)
         if (scans < COST_PER_ENTRY * LONG_LIST + count * padded // PRODUCTS_PER_NANOSECOND
-                or self.lists.length == LONG_LIST or LONG_LIST * self.forest.n > MOST_ENTRIES
+                or self.lists.length == LONG_LIST
                 or self.filter.executor.takes(count, count)):  # whose lists stay short
             return False
         self.list_all(LONG_LIST, 0)
@@ -126,6 +126,8 @@ cdef class FilterIndex(FilteredIndex):
         for k in range(found.count):
             if found.keys[k] != found.keys[k]:
                 found.keys[k] = self.filter.lower_bound(x, found.slots[k])
+                if self.filter.is_blurred(x, found.slots[k], found.keys[k], 0):
+                    found.keys[k] = self.centroids.key(x, found.slots[k])
         self.lists.clear(x, bound if found.count < MOST_CANDIDATES else -DBL_MAX)
         for k in range(found.count):  # sorted by counting, in which no step waits for another
             rank = 0
@@ -195,7 +197,7 @@ cdef class FilterIndex(FilteredIndex):
                 self.ties.offer(shortlist, slot, self.centroids.distance_of(key))
                 wanted = self.key_limit(shortlist)
                 if relist:
-                    self.lists.insert(x, slot, key * (1 - 1e-9))
+                    self.lists.insert(x, slot, key)
                     wanted = max(wanted, self.lists.bounds[x])
         self.job.halted(thread, among.count * self.filter.padded // 8)
 
@@ -230,6 +232,7 @@ cdef class FilterIndex(FilteredIndex):
         if self.unions.has(x):
             for k in range(tie_count(shortlist)):
                 self.near_union[shortlist.items[k].index] = True
+        self.account(shortlist, 0)
         return self.job.tick(2000)
 
     cdef int nearest_of_all(self, slot_t* slots, idx count, Item* found) except -1 nogil:
@@ -267,6 +270,7 @@ cdef class FilterIndex(FilteredIndex):
                 restart(shortlist)
                 if batch.last_resort:
                     self.scan(x, self.covered, True, shortlist, thread)
+            self.account(shortlist, thread)
             batch.answers[k] = self.ties.choose(x, shortlist, NOBODY)
 
     cdef int merge(self, idx x, idx y, double height) except -1 nogil:

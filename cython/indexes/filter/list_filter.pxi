@@ -2,8 +2,8 @@
 
 from core.methods cimport SINGLE
 from core.threads cimport Task, Work
-from core.tuning cimport (BATCHES_PER_THREAD, COST_OF_A_SHARD, FEWEST_BLOCKS, MOST_QUERIES,
-                          TARGETS_PER_MATCH)
+from core.tuning cimport (BATCHES_PER_THREAD, COST_OF_A_SHARD, FEWEST_BLOCKS, LONG_LIST,
+                          MOST_QUERIES, TARGETS_PER_MATCH)
 
 
 @cython.final
@@ -23,8 +23,15 @@ cdef class ListFilter(Filter):
     cdef void hit(self, idx query, idx target, double bound, int thread) noexcept nogil:
         cdef Scratch* scratch = &self.scratch[thread]
         cdef idx owner = thread * MOST_QUERIES + query, slot = scratch.queries[query]
+        cdef double front = scratch.fronts[query]
         if slot == target:
             return
+        if scratch.target_limits:
+            front = max(front, self.lists.keys[target * self.lists.length])
+        if self.is_blurred(slot, target, bound, front):
+            bound = self.centroids.key(slot, target)
+            scratch.fronts[query] = min(scratch.fronts[query], bound)
+            self.job.halted(thread, self.centroids.cost_of_key())
         if bound < self.found.bounds[owner]:
             self.found.insert(owner, target, bound)
             scratch.limits[query] = self.limit_for(self.found.bounds[owner])
@@ -48,6 +55,7 @@ cdef class ListFilter(Filter):
             self.take_lock(shared)
             for k in range(some.count):
                 self.found.clear(owner + k, self.lists.bounds[some.ids[k]])
+                self.scratch[thread].fronts[k] = self.lists.keys[some.ids[k] * length]
                 self.scratch[thread].limits[k] = self.limit_for(self.found.bounds[owner + k])
             atomic_swap(&self.lock, False)
             self.sweep(targets, thread)
@@ -137,3 +145,10 @@ cdef class FilteredIndex(CentroidIndex):
     cdef ListFilter filter
     cdef Lists lists  # the filter's
     cdef slot_t* listed_at  # by slot: the number of merges that its list knows of
+
+    @cython.final
+    cdef inline void account(self, Shortlist* shortlist, int thread) noexcept nogil:
+        """Ties that no list can hold mean a scan on every machine, so only they are counted."""
+        if shortlist.count > LONG_LIST and tie_count(shortlist) > LONG_LIST:
+            self.effort.spend(self.forest.live() * (8 + self.filter.padded // 8)
+                              + shortlist.count * self.centroids.cost_of_key(), thread)

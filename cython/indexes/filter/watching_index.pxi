@@ -82,6 +82,7 @@ cdef class WatchingIndex(FilteredIndex):
             slot = self.tied[k].index
             self.ties.offer(shortlist, slot, self.distance(x, slot))
             self.job.tick(self.filter.padded)
+        self.account(shortlist, 0)
         return 0
 
     cdef int merge(self, idx x, idx y, double height) except -1 nogil:

@@ -5,7 +5,7 @@
 from core.methods cimport WARD
 from core.sorting cimport Item, sort_here
 from core.threads cimport Task, Work
-from core.tuning cimport SEARCHES_PER_ITEM, SHARE_TO_ORDER
+from core.tuning cimport ORDINARY_SEARCH, SEARCHES_PER_ITEM, SHARE_TO_ORDER
 
 
 cdef class KdIndex(CentroidIndex):
@@ -64,9 +64,10 @@ cdef class KdIndex(CentroidIndex):
         return 0
 
     @cython.final
-    cdef void gather(self, idx x, idx floor, Shortlist* shortlist) noexcept nogil:
+    cdef void gather(self, idx x, idx floor, Shortlist* shortlist, int thread) noexcept nogil:
         cdef Walk walk
         cdef Item entry
+        cdef idx cost = -ORDINARY_SEARCH
         cdef double limit = self.centroids.key_upto(shortlist.limit)
         self.tree.start(&walk, x, self.rounding)
         walk.floor = floor
@@ -76,7 +77,15 @@ cdef class KdIndex(CentroidIndex):
                 if entry.index != x:
                     self.ties.offer(shortlist, entry.index, self.distance(x, entry.index))
                     limit = self.centroids.key_upto(shortlist.limit)
+                    cost += self.centroids.cost_of_key()
                 entry = take_nearest(&walk, limit)
+        self.account(&walk, cost, thread)
+
+    @cython.final
+    cdef inline void account(self, const Walk* walk, idx cost, int thread) noexcept nogil:
+        cost += walk.tested * (10 + 4 * self.tree.features)
+        if cost > 0:
+            self.effort.spend(cost, thread)
 
     cdef int search(self, idx x, idx floor, Shortlist* shortlist, int _thread) except -1 nogil:
         cdef idx duplicate = self.next_duplicate(x) if self.duplicates is not None else NOBODY
@@ -84,7 +93,7 @@ cdef class KdIndex(CentroidIndex):
             self.ties.offer(shortlist, duplicate, 0)
         else:
             self.prepare()
-            self.gather(x, floor, shortlist)
+            self.gather(x, floor, shortlist, 0)
         return 0
 
     cdef int nearest_of_all(self, slot_t* slots, idx count, Item* found) except -1 nogil:
@@ -112,8 +121,10 @@ cdef class KdIndex(CentroidIndex):
             if k + 16 < count:  # the candidates are mostly the searchers next door
                 self.prefetch(slots[k + 16])
                 prefetch(self.centroids.offset(slots[k + 8]))
+            if self.job.halted(thread, 0):
+                return
             restart(shortlist)
-            self.gather(slots[k], NOBODY, shortlist)
+            self.gather(slots[k], NOBODY, shortlist, thread)
             batch.answers[k] = self.ties.choose(slots[k], shortlist, NOBODY)
 
     cdef void prefetch(self, idx slot) noexcept nogil:
@@ -155,6 +166,7 @@ cdef class KdIndex(CentroidIndex):
                 if z < y:
                     found[count] = Item(0, z)
                     count += 1
+        self.account(&walk, count * self.centroids.cost_of_key() - ORDINARY_SEARCH, 0)
         sort_here(found, count)
         for z in range(count):
             found[z].key = self.distance(found[z].index, y)

@@ -28,7 +28,7 @@ cdef struct Walk:  # a search outwards from one entry
     double share, spread, floor
     bint watching  # compare keys with each entry's own bound, and look below `floor`
     idx level, lane  # the next ancestor to open, and the child of it that is done
-    idx depth
+    idx depth, tested
     Branch stack[MOST_LEVELS * BRANCHES]
     # The latest node: lower bounds on the keys to its children, and which of them are in reach.
     double keys[BRANCHES]
@@ -232,7 +232,7 @@ cdef class KdTree:
         for f in range(self.features):
             walk.slack = max(walk.slack, rounding * fabs(walk.lower[f]))
         walk.share = walk.spread = self.traits[slot] if self.traits else 0
-        walk.floor, walk.watching, walk.group = NOBODY, False, NULL
+        walk.floor, walk.watching, walk.group, walk.tested = NOBODY, False, NULL, 0
         walk.level, walk.lane, walk.depth = 1, self.place[slot] // BRANCHES, 1
         walk.stack[0] = Branch(0, 0, walk.lane)
 
@@ -269,7 +269,7 @@ cdef class KdTree:
                 store(walk.keys + k * LANES, sums[k])
             lanes |= (lanes_upto(sums[k], limits) & lanes_upto(
                 first, -load(node + MINUS_SLOT * BRANCHES + k * LANES))) << k * LANES
-        walk.lanes = lanes
+        walk.lanes, walk.tested = lanes, walk.tested + 1
 
     cdef inline bint reaches(self, const Walk* walk, const double* entry) noexcept nogil:
         """Whether any point of the walk's group is within its limit of the entry's box."""

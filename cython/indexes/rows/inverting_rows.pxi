@@ -26,8 +26,14 @@ cdef class InvertingRows(RowsAndLists):
     cdef const double* likely_next(self) noexcept nogil:
         return self.closest
 
-    cdef bint will_need_row(self, idx _x) noexcept nogil:
-        return True
+    cdef bint will_need_row(self, idx x) noexcept nogil:
+        """Unless the neighbour that put it among the next has merged away since."""
+        cdef Shortlist* shortlist = self.shortlist(1)
+        restart(shortlist)
+        if not self.consult(x, NOBODY, shortlist):
+            return True
+        self.closest[self.column_of[x]] = shortlist.best
+        return shortlist.best <= self.near.lists.bounds[self.latest]
 
     cdef void announce(self, idx y, idx most) noexcept nogil:
         """Enter an unlisted union in the lists, unless more than so many would take it."""

@@ -14,6 +14,7 @@ cdef enum:
 
 cdef struct NewRows:
     idx count
+    idx born  # how many merges a row must have seen to know them all
     bint remote  # whether the executor measures what no row knows
     slot_t nodes[BATCH_POINTS]
     slot_t columns[BATCH_POINTS]
@@ -67,8 +68,10 @@ cdef class RowCache(ScannedRows):
         """The pool must have room for them."""
         cdef NewRows new
         cdef idx k, slot, points = 0, items = ceil_div(self.width, COLUMNS_PER_ITEM)
+        new.born = 0
         for k in range(slots.count):
             slot = slots.ids[k]
+            new.born = max(new.born, self.forest.node(slot) - self.forest.n + 1)
             self.pool.acquire(slot)
             new.nodes[k], new.columns[k] = self.forest.node(slot), self.column_of[slot]
             new.rows[k], self.since[slot] = self.pool.row(slot), UNFILLED
@@ -120,17 +123,19 @@ cdef class RowCache(ScannedRows):
             if c + 2 < held:
                 self.prefetch_entries(holders[c + 2], new)
             if c >= 0:
-                row = self.row(holders[c])
+                slot = holders[c]
+                row = self.row(slot) if self.since[slot] < new.born else self.pool.row(slot)
                 for k in range(new.count):
-                    new.rows[k][self.column_of[holders[c]]] = row[new.columns[k]]
+                    new.rows[k][self.column_of[slot]] = row[new.columns[k]]
 
     @cython.final
     cdef inline void prefetch_entries(self, idx holder, const NewRows* new) noexcept nogil:
         cdef const double* row = self.pool.row(holder)
         cdef idx k
-        for k in range(self.since[holder], min(self.since[holder] + 32, self.forest.count)):
-            prefetch(row + self.folds[k].dying)
-            prefetch(row + self.folds[k].kept)
+        if self.since[holder] < new.born:
+            for k in range(self.since[holder], min(self.since[holder] + 32, self.forest.count)):
+                prefetch(row + self.folds[k].dying)
+                prefetch(row + self.folds[k].kept)
         for k in range(new.count):
             prefetch(row + new.columns[k])
 

@@ -82,10 +82,10 @@ def _room_in_cgroups() -> Iterator[int]:
 
 
 def has_memory(needed: int) -> bool:
-    return needed <= _UNCHECKED_BYTES or needed <= _usable_memory()
+    return needed <= _UNCHECKED_BYTES or needed <= usable_memory()
 
 
-def _usable_memory() -> float:
+def usable_memory() -> float:
     stated = _stated_memory()
     return available_memory() if stated is None else stated
 
@@ -94,7 +94,7 @@ def require_memory(needed: int, task: str, advice: str = "") -> None:
     """Raise MemoryError now, rather than be killed halfway through `task`."""
     if has_memory(needed):
         return
-    stated, available = _stated_memory(), _usable_memory()
+    stated, available = _stated_memory(), usable_memory()
     override = (
         f"If more can be used, as with swap, set the environment variable {_OVERRIDE} to that "
         "many bytes, or to inf."

@@ -157,7 +157,7 @@ def explain(
     limit = read_limit(max_distance)
     source = read_for(method, y, metric, metric_kwargs, workers, limit is not None)
     with kernels.Job(thread_count(workers, source.cost)) as job:
-        plan = make_plan(Profile(job, source, method, is_canonical(source, ties, limit)))
+        plan = make_plan(Profile(job, source, method, is_canonical(source, ties, limit))).fitted()
     return replace(plan, ordering_memory=ordering_bytes(plan.n)) if optimal_ordering else plan
 
 

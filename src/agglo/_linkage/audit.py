@@ -2,7 +2,7 @@
 
 import math
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -182,11 +182,11 @@ def audit(
     ambiguous = np.zeros(n - 1, np.uint8)
     with reporting(progress, n - 1, "merge") as report, kernels.Job(threads, report) as job:
         try:
-            profile = Profile(job, source, method, canonical=False)
-            plan = plan_for(profile, index_of_rows(profile))
-            needed = (
-                plan.run_memory if plan.row_budget else kernels.row_bytes(n, plan.features, False)
-            )
+            # Single linkage is checked in the indexes of the other methods.
+            profile = Profile(job, source, method.replace("single", "complete"), canonical=False)
+            plan = replace(plan_for(profile, index_of_rows(profile)).fitted(), method=method)
+            # A function's results are not stored here.
+            needed = plan.run_memory if plan.features else kernels.row_bytes(n, 0, False)
             require_memory(needed, f"Auditing a tree of {n:,} observations")
             distances = (
                 source.open(job)

@@ -1,11 +1,12 @@
 """Chooses how a tree is built. Whatever can change a bit follows from the input alone."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from .._core.instruction_sets import kernels
-from .._core.resources import has_memory
+from .._core.resources import has_memory, usable_memory
 from . import tuning
 from .profile import Profile
 
@@ -52,13 +53,31 @@ class Plan:
     duplicates: Duplicates
     profile_memory: int  # the most bytes that were needed to get here
     run_memory: int  # and that running the plan adds
-    merges: int  # after which the driver may stop
-    replay_budget: float = math.inf  # rough nanoseconds, after which the plan fails
+    budget: float = math.inf  # rough nanoseconds of unusual work, after which `fallback` goes on
     row_budget: int = 0  # bytes, if there are lists beside the rows
     listed: int = 0  # the length of those lists
     rescaled: bool = False  # whether given distances are first brought into a safe range
     ordering_memory: int = 0  # what the optimal order of the leaves takes afterwards
     fallback: Plan | None = None
+    lean: Plan | None = None  # the same bits in the least memory
+
+    def with_fallbacks(self) -> Iterator[Plan]:
+        yield self
+        if self.fallback:
+            yield from self.fallback.with_fallbacks()
+
+    def fitted(self) -> Plan:
+        """This plan, or as many rows as there is room for."""
+        if not self.lean or has_memory(self.run_memory):
+            return self
+        lean = self.lean
+        spare = int(min(max(usable_memory() - lean.run_memory, 0), _row_budget(self.n)) * 0.75)
+        return replace(lean, row_budget=lean.row_budget + spare, run_memory=lean.run_memory + spare)
+
+    @property
+    def least_memory(self) -> int:
+        """The bytes with which the run is sure to end."""
+        return max((plan.lean or plan).run_memory for plan in self.with_fallbacks())
 
     @property
     def memory(self) -> int:
@@ -94,11 +113,9 @@ class Plan:
             f"Memory: {self._memory()}",
             f"Time grows as: {self._time()}",
         ]
-        last = self
-        while last.fallback:
-            last = last.fallback
+        *_, last = self.with_fallbacks()
         if last.index != self.index:
-            lines.append(f"If ties get in the way: {_WORDS[last.index]}, in {last._memory()}")
+            lines.append(f"If that gets slow: {_WORDS[last.index]}, in {last._memory()}")
         if self.ordering_memory:
             lines.append(f"Leaf order: {self.ordering_memory / 1e6:,.0f} MB, and n^3 time at most")
         return "\n".join(lines)
@@ -116,18 +133,7 @@ class Plan:
 
 
 def make_plan(profile: Profile) -> Plan:
-    index, n, features = _choose_index(profile), profile.n, profile.features
-    plan = plan_for(profile, index)
-    if index != "filter" or plan.driver != "heap" or features < tuning.FEATURES_TO_SPECULATE:
-        return plan
-    # Here one cluster tends to take in point after point, and each tie replays all of it.
-    if profile.method == "centroid" and n <= tuning.MOST_POINTS_FOR_CENTROID_ROWS:
-        surely = plan_for(profile, _general_index(profile))
-    else:
-        surely = plan
-    if profile.spread.on_grid and features <= tuning.MOST_GRID_FEATURES:
-        return surely
-    return replace(plan, driver="speculative", duplicates="merged", fallback=surely)
+    return plan_for(profile, _choose_index(profile))
 
 
 def possible_indexes(profile: Profile) -> set[Index]:
@@ -137,8 +143,7 @@ def possible_indexes(profile: Profile) -> set[Index]:
     if not profile.features:
         return indexes
     formula = profile.prepared.formula
-    if method != "single":
-        indexes |= _lists_for(profile)
+    indexes |= _lists_for(profile)
     if profile.prepared.weights is not None:
         return indexes
     if (
@@ -155,7 +160,7 @@ def possible_indexes(profile: Profile) -> set[Index]:
 
 
 def _lists_for(profile: Profile) -> set[Index]:
-    if not profile.features:
+    if not profile.features or profile.method == "single":
         return set()
     by_products = profile.prepared.formula in ("euclidean", "sqeuclidean", "cosine")
     unweighted = profile.prepared.weights is None
@@ -166,14 +171,14 @@ def _row_budget(n: int) -> int:
     return tuning.ROW_BUDGET[0] + tuning.ROW_BUDGET[1] * n
 
 
+def _listing_index(profile: Profile) -> Index:
+    return "filtered lists" if "filtered lists" in _lists_for(profile) else "lists"
+
+
 def index_of_rows(profile: Profile) -> Index:
-    """Rows for every union, or for some. The bits are the same, so free memory may decide."""
-    lists, needed = _lists_for(profile), kernels.row_bytes(profile.n, profile.features, False)
-    if not lists or needed <= _row_budget(profile.n):
-        return "rows"
-    if profile.n < tuning.POINTS_FOR_LISTS and has_memory(needed):
-        return "rows"
-    return "filtered lists" if "filtered lists" in lists else "lists"
+    """Rows for every union, or for some."""
+    many = profile.n >= tuning.POINTS_FOR_LISTS and _lists_for(profile)
+    return _listing_index(profile) if many else "rows"
 
 
 def _general_index(profile: Profile) -> Index:
@@ -199,7 +204,7 @@ def _choose_index(profile: Profile) -> Index:
         if "k-d tree" in possible and n >= _points_for_tree(tuning.PRIM, features):
             return "k-d tree"
         pays = n > tuning.MOST_SMALL_POINTS and n * features >= tuning.COORDINATES_FOR_FILTER
-        return "filter" if pays and not profile.spread.fine else general
+        return "filter" if pays and not profile.spread.blurred else general
     if method in _INVERTING:
         crossover = tuning.CLOSEST_PAIR if profile.canonical else tuning.HEAP
     elif profile.canonical:
@@ -208,10 +213,10 @@ def _choose_index(profile: Profile) -> Index:
         crossover = tuning.WARD_CHAIN if method == "ward" else tuning.CHAIN
     if n >= _points_for_tree(crossover, features):
         doubtful = features in tuning.DOUBTFUL_FEATURES
-        return _index_for_spread(profile, "k-d tree") if doubtful else "k-d tree"
+        return _index_for_spread(profile) if doubtful else "k-d tree"
     deep = method in _INVERTING and features >= tuning.DEEP
     pays = n > tuning.MOST_POINTS_FOR_MATRIX if deep else n >= crossover.filter
-    return _index_for_spread(profile, "filter") if pays else general
+    return _index_for_spread(profile) if pays else general
 
 
 def _points_for_tree(crossover: tuning.Crossover, features: int) -> int:
@@ -219,28 +224,48 @@ def _points_for_tree(crossover: tuning.Crossover, features: int) -> int:
     return crossover.fixed + max(crossover.per_leaf * leaves, crossover.per_feature * features)
 
 
-def _index_for_spread(profile: Profile, by_shape: Index) -> Index:
-    n, spread = profile.n, profile.spread
-    if by_shape == "filter" and (
-        (spread.tied and n <= tuning.MOST_POINTS_FOR_ROWS)
-        or (spread.noisy and not profile.canonical and n <= tuning.MOST_POINTS_FOR_SCIPY_TIES)
-    ):
+def _index_for_spread(profile: Profile) -> Index:
+    """A guess that spares a hand-over, and that the plan's budget keeps from doing much harm."""
+    spread = profile.spread
+    if profile.features in tuning.DOUBTFUL_FEATURES:
+        by_tree = tuning.COST_OF_A_FEATURE * (spread.near + tuning.POINTS_ON_THE_WAY)
+        if by_tree * profile.features * profile.n < _cost_of_filter(profile):
+            return "k-d tree"
+    replayed = not profile.canonical and (spread.noisy or spread.ties > tuning.MOST_REPLAYED_TIES)
+    if spread.blurred or replayed or spread.ties > tuning.MOST_LISTED_TIES:
         return _general_index(profile)
-    if spread.fine:
-        return "k-d tree"
-    doubtful = profile.features in tuning.DOUBTFUL_FEATURES
-    if spread.tied or spread.noisy or profile.remote or not doubtful:
-        return by_shape
-    # In units of one feature of one point that the tree reads, the filter pays about one for each
-    # point; or half, where rounds fill its tiles or the heap makes the tree dear.
+    return "filter"
+
+
+def _cost_of_filter(profile: Profile) -> float:
+    """It halves where rounds fill its tiles, or where the heap makes the k-d tree dear."""
     halved = profile.canonical != (profile.method in _INVERTING)
-    by_tree = (spread.near + tuning.POINTS_ON_THE_WAY) * profile.features
-    by_filter = (profile.distinct + tuning.COST_OF_A_LIST) / (1 + halved)
-    return "k-d tree" if by_tree < by_filter else "filter"
+    pairs = profile.n * (profile.distinct + tuning.COST_OF_A_LIST)
+    return tuning.COST_OF_A_FEATURE * pairs / (1 + halved)
 
 
 def plan_for(profile: Profile, index: Index) -> Plan:
-    """The plan that suits this index."""
+    """The plan that suits this index, with those that follow if it fails."""
+    plan = _plain_plan(profile, index)
+    if profile.given:  # the kernels check each distance as they read it, which saves a pass
+        return replace(plan, fallback=replace(plan, rescaled=True))
+    if not plan.by_centroids:
+        if not _lists_for(profile):
+            return plan
+        lean = _plain_plan(profile, _listing_index(profile), tuning.FEWEST_ROWS * 8 * plan.n)
+        return replace(plan, lean=lean)
+    if profile.method == "single":
+        return plan
+    if index == "k-d tree" and plan.features >= tuning.DOUBTFUL_FEATURES.start:
+        return replace(plan, budget=_cost_of_filter(profile), fallback=plan_for(profile, "filter"))
+    # Few features leave room for few ties, unless the tolerance is absolute.
+    if index != "filter" and plan.tie_breaker != "replay" and profile.prepared.formula != "cosine":
+        return plan
+    cost = (tuning.ROW_COST + tuning.ROW_COST_PER_FEATURE * plan.features) * plan.n**2
+    return replace(plan, budget=cost, fallback=plan_for(profile, _general_index(profile)))
+
+
+def _plain_plan(profile: Profile, index: Index, row_budget: int = 0) -> Plan:
     n, features, method, canonical = profile.n, profile.features, profile.method, profile.canonical
     driver, by_centroids = _driver(profile, index), index in _BY_CENTROIDS
     # A minimum or a maximum has no rounding to replay.
@@ -249,26 +274,23 @@ def plan_for(profile: Profile, index: Index) -> Plan:
     if driver == "prim" and profile.distinct < n:
         duplicates = "grouped"
     elif by_centroids and method != "single":
-        duplicates = "merged" if canonical else "linked" if driver == "heap" else "hidden"
+        by_driver: dict[Driver, Duplicates] = {"heap": "linked", "speculative": "merged"}
+        duplicates = "merged" if canonical else by_driver.get(driver, "hidden")
     tie_breaker: TieBreaker = "ranks" if canonical else "replay" if replays else "exact"
-    memory = profile.memory, _memory(profile, index, driver)
-    plan = Plan(method, n, features, index, driver, tie_breaker, duplicates, *memory, n - 1)
-    if index in _WITH_LISTS:
-        return replace(plan, row_budget=_row_budget(n), listed=tuning.LISTED_FOR_ROWS)
-    if profile.given:  # the kernels check each distance as they read it, which saves a pass
-        return replace(plan, fallback=replace(plan, rescaled=True))
-    if not replays or n > tuning.MOST_POINTS_FOR_SCIPY_TIES:
-        return plan
-    cost = tuning.ROW_COST + tuning.ROW_COST_PER_FEATURE * features
-    if n > tuning.MOST_POINTS_FOR_ROWS and features <= tuning.MOST_FEATURES_FOR_MEMBERS:
-        cost = tuning.COST_TO_SAVE_MEMORY
-    fallback = plan_for(profile, _general_index(profile))
-    return replace(plan, replay_budget=cost * n * n, fallback=fallback)
+    listed = tuning.LISTED_FOR_ROWS * (index in _WITH_LISTS)
+    row_budget = listed and (row_budget or _row_budget(n))
+    memory = profile.memory, _memory(profile, index, driver) + row_budget
+    parts = index, driver, tie_breaker, duplicates
+    return Plan(method, n, features, *parts, *memory, row_budget=row_budget, listed=listed)
 
 
 def _driver(profile: Profile, index: Index) -> Driver:
     if profile.method in _INVERTING:
-        return "closest pair" if profile.canonical else "heap"
+        if profile.canonical:
+            return "closest pair"
+        # Here one cluster tends to take in point after point, and the heap hears of each step.
+        hub = profile.method == "centroid" and profile.features >= tuning.FEATURES_TO_SPECULATE
+        return "speculative" if hub and index == "filter" else "heap"
     if profile.method != "single":
         return "rounds" if profile.canonical and index in ("k-d tree", "filter") else "chain"
     few = (
@@ -285,7 +307,7 @@ def _memory(profile: Profile, index: Index, driver: Driver) -> int:
     n, features = profile.n, profile.features
     more = kernels.ranking_bytes(n) if profile.given and profile.canonical else 0
     if index in _WITH_LISTS:
-        sizes, more = tuning.LIST_BYTES, _row_budget(n)
+        sizes = tuning.LIST_BYTES
     elif profile.method == "single":
         sizes = tuning.TREE_PRIM_BYTES if index == "k-d tree" else tuning.PRIM_BYTES
         if profile.given and driver == "prim" and profile.duplicates:

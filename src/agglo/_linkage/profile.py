@@ -41,20 +41,16 @@ class Frame(NamedTuple):
 class Spread(NamedTuple):
     """What a sample of the points shows."""
 
-    tied: bool = False  # nearest neighbours come in crowds
-    fine: bool = False  # float32 cannot resolve the gaps between neighbours
+    ties: int = 0  # how many neighbours are commonly tied for nearest
+    blurred: bool = False  # float32 cannot tell the nearest from many of the other points
     noisy: bool = False  # SciPy's rounding would show in many heights, which are then replayed
-    on_grid: bool = False  # some neighbours are exactly as near as others
     near: float = math.inf  # points within twice a neighbour's distance, which a k-d tree visits
 
 
 class Profile:
     """Under canonical ties, `source` has the points in the order of their ranks."""
 
-    def __init__(
-        self, job: kernels.Job, source: Source, method: str, canonical: bool, remote: bool = False
-    ) -> None:
-        self.remote = remote  # whether other machines can take the filter's searches
+    def __init__(self, job: kernels.Job, source: Source, method: str, canonical: bool) -> None:
         self.job, self.method, self.canonical, self.n = job, method, canonical, source.n
         self.source = source = source.in_safe_range() if isinstance(source, Points) else source
         self.ranked: Classes | None = None
@@ -133,30 +129,27 @@ def frame_for(prepared: Prepared) -> Frame:
 
 
 def _sample(job: kernels.Job, prepared: Prepared, unique: Slots, origin: Floats) -> Spread:
-    count, features, listed = len(unique), prepared.points.shape[1], tuning.LISTED
+    count, features = len(unique), prepared.points.shape[1]
     sample = unique[count // (2 * tuning.SAMPLED) :: math.ceil(count / tuning.SAMPLED)]
-    kept = max(listed, count // tuning.FAR_SHARE)
-    nearest, near = np.empty((len(sample), kept + 1)), []
-    twice = 2 if prepared.formula == "euclidean" else 4  # the others are squares
-    columns = kernels.between(prepared.open(job), unique, sample).T
-    for row, column in zip(nearest, columns, strict=True):
-        row[:] = np.sort(np.partition(column, kept)[: kept + 1])
-        near.append(int(np.count_nonzero(column <= twice * row[tuning.NEIGHBOUR])))
-    keys = nearest**2 if prepared.formula == "euclidean" else nearest
+    keys = np.ascontiguousarray(kernels.between(prepared.open(job), unique, sample).T)
+    if prepared.formula == "euclidean":  # the others are squares already
+        keys *= keys
+    far = max(tuning.LISTED, count // tuning.FAR_SHARE)
+    nearest = np.sort(np.partition(keys, far)[:, : far + 1])
     norms = ((_means(prepared, sample) - origin) ** 2).sum(axis=1)
     noise = kernels.cosine_noise(features) * (prepared.formula == "cosine")
     blur = 2.0**-22 * (features + 32) * norms + 4 * noise  # the filter's bound on its error
-    tied = keys[:, listed] - keys[:, 1] <= blur
 
-    def common(sign: NDArray[np.bool_] | np.bool_) -> bool:
-        return bool(sign.sum() >= tuning.SAMPLED_TO_WARN)
+    def within(limits: Floats) -> NDArray[np.intp]:
+        return np.sort(np.count_nonzero(keys <= limits[:, None], axis=1)) - 1
 
+    ties = within(nearest[:, 1] * (1 + kernels.CANONICAL_TOLERANCE) + noise)
     return Spread(
-        tied=common(tied),
-        fine=common(tied & (keys[:, 1] <= tuning.FINE_BLURS * blur)),
-        noisy=common(1e-9 * nearest[:, -1] < noise),  # beyond the promised accuracy
-        on_grid=common((np.diff(nearest[:, : listed + 1]) == 0).any(axis=1)),
-        near=sorted(near)[2 * len(near) // 3],
+        ties=int(ties[-tuning.SAMPLED_TO_WARN]),
+        blurred=bool(within(nearest[:, 1] + blur).mean() * tuning.BLURRED_SHARE > count),
+        # Beyond the promised accuracy.
+        noisy=bool(np.count_nonzero(1e-9 * nearest[:, far] < noise) >= tuning.SAMPLED_TO_WARN),
+        near=int(within(4 * nearest[:, tuning.NEIGHBOUR])[2 * len(sample) // 3]),
     )
 
 

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,10 +18,7 @@ from .._input.read import Source, condensed
 from .plan import GEOMETRIC, Plan, make_plan
 from .profile import Frame, Profile, equal_rows
 
-_LINEAR_MEMORY = (
-    "Points with a named metric need only linear memory. Under centroid and median, pass "
-    'ties="canonical" for that, and multiply the columns by `np.sqrt(w)` in place of weights.'
-)
+_LINEAR_MEMORY = "Points with a named metric need only linear memory."
 
 
 @dataclass(frozen=True)
@@ -46,21 +45,25 @@ def cluster(
 ) -> Floats:
     """The linkage matrix."""
     with kernels.Job(request.threads, request.report) as job:
-        profile = Profile(job, source, request.method, request.canonical, bool(request.executor))
-        plan: Plan | None = planner(profile)
-        while plan:
-            task = f"{plan.method.capitalize()} linkage of {plan.n:,} points"
-            require_memory(plan.run_memory, task, _LINEAR_MEMORY * plan.quadratic_memory)
-            try:
-                if isinstance(source, GivenDistances):
-                    Z, order = _from_distances(plan, profile, source, request)
-                else:
-                    Z = with_equal_rows_at_0(_from_points(plan, profile, request), source)
-                    order = profile.ranked and profile.ranked.order
-                return _up_to(request.max_distance, Z, plan.n, order)
-            except kernels.PlanFailed:
-                plan = plan.fallback
-                job.restart()
+        profile = Profile(job, source, request.method, request.canonical)
+        plan = planner(profile)
+        require_memory(
+            plan.least_memory,
+            f"{plan.method.capitalize()} linkage of {plan.n:,} points",
+            _LINEAR_MEMORY * (not plan.features and plan.quadratic_memory),
+        )
+        if isinstance(source, GivenDistances):
+            Z, order = _in_turn(plan, partial(_from_distances, profile, source, request))
+        else:
+            Z = with_equal_rows_at_0(_from_points(plan, profile, request), source)
+            order = profile.ranked and profile.ranked.order
+    return _up_to(request.max_distance, Z, plan.n, order)
+
+
+def _in_turn[T](plan: Plan, follow: Callable[[Plan], T]) -> T:
+    for each in plan.with_fallbacks():
+        with suppress(kernels.PlanFailed):
+            return follow(each.fitted())
     raise kernels.InputChanged  # nothing else makes the last plan fail
 
 
@@ -84,23 +87,25 @@ def _from_points(plan: Plan, profile: Profile, request: Request) -> Floats:
     if plan.duplicates != "ordinary" and (classes := profile.duplicates):
         duplicates = kernels.Duplicates(job, classes.order, classes.starts)
         heads = np.sort(classes.firsts()) if plan.duplicates == "grouped" else None
+
+    def follow(plan: Plan) -> Floats:
+        frame = profile.frame if plan.filters else None
+        if request.executor and (plan.filters or plan.row_budget):
+            return run.follow(plan, frame, request.executor(plan, prepared, frame))
+        return run.follow(plan, frame)
+
     try:
-        frame = executor = None
         if not profile.called:
             prepared = points.prepared if heads is None else points.prepared.rows(heads)
             source = prepared.open(job)
-            frame = profile.frame if plan.filters else None
-            if request.executor and (plan.filters or plan.row_budget):
-                executor = request.executor(plan, prepared, frame)
         elif plan.method == "single":
             source = points.open(job)
         else:  # rows ask for some pairs twice, and a user's function is called once for each
             given = GivenDistances(condensed(points, job, checked=True), plan.n).in_safe_range()
             source, exponent = given.open(job), given.exponent
         limit = request.limit(exponent)
-        Z = kernels.run_plan(
-            plan, source, heads, labels, duplicates, frame, executor, request.as_found, limit
-        )
+        run = kernels.Clustering(source, plan.n, heads, labels, duplicates, request.as_found, limit)
+        Z = _in_turn(plan, follow)
     except kernels.DistanceOutOfRange as error:
         *pair, distance = error.args
         for rows in heads, labels:
@@ -110,10 +115,11 @@ def _from_points(plan: Plan, profile: Profile, request: Request) -> Floats:
 
 
 def _from_distances(
-    plan: Plan, profile: Profile, given: GivenDistances, request: Request
+    profile: Profile, given: GivenDistances, request: Request, plan: Plan
 ) -> tuple[Floats, Slots | None]:
     """Z as far as it goes, and the points by canonical rank."""
     job, given = profile.job, given.in_safe_range() if plan.rescaled else given
+    job.recover()
     try:
         # An order of distances needs only a large number for inf; an average needs inf itself.
         source = given.open(job, profile.canonical, BEYOND_SAFE_RANGE * plan.rescaled)
@@ -133,9 +139,8 @@ def _from_distances(
         if plan.rescaled and plan.method != "single":
             source = given.open(job, profile.canonical, math.inf)
         limit = request.limit(given.exponent)
-        Z = kernels.run_plan(
-            plan, source, points, order, duplicates, None, None, request.as_found, limit
-        )
+        run = kernels.Clustering(source, plan.n, points, order, duplicates, request.as_found, limit)
+        Z = run.follow(plan)
     except kernels.DistanceOutOfRange:
         raise kernels.PlanFailed from None
     adds = plan.method not in ("single", "complete")

@@ -20,6 +20,7 @@ MOST_POINTS_FOR_ROWS = 12_000  # where there is a choice: rows then take about 2
 
 # Rows and lists, which give the bits of rows in linear memory.
 ROW_BUDGET = 500_000_000, 1500  # bytes of rows, and more for each point
+FEWEST_ROWS = 32  # where memory is short
 LISTED_FOR_ROWS = 48  # longer lists spare rows, but take more to fill and measure more in vain
 POINTS_FOR_LISTS = 30_000  # fewer are up to 1.7 times as fast in rows, which take 2.3 GB at most
 
@@ -63,22 +64,21 @@ NEIGHBOUR = 4  # the one whose distance shows how far a search goes, after some 
 SAMPLED_TO_WARN = 3  # a smaller share of the points cannot slow the whole by much
 LISTED = 24  # the neighbours in a list of the filter
 FAR_SHARE = 50  # the nearest 1 / this of the points stand for a typical height
-FINE_BLURS = 100  # a neighbour within so many errors of float32 is too near for it
+BLURRED_SHARE = 5  # the filter measures 1 / this of the pairs in the time that rows take for all
+MOST_REPLAYED_TIES = 24  # for nearest: replaying more takes longer than rows do
+MOST_LISTED_TIES = 96  # the filter's longest lists
 # Unit rows this close are one direction. Centring a row for correlation magnifies its rounding by
 # the ratio of its mean to its spread, and this allows for a ratio of a few thousand.
 PARALLEL = 2.0**-40
 DOUBTFUL_FEATURES = range(9, 33)  # the sample chooses between the k-d tree and the filter
 POINTS_ON_THE_WAY = 175  # that a search of the tree reads besides the near ones
+COST_OF_A_FEATURE = 1.2  # nanoseconds for each of those; and for each point that the filter reads
 COST_OF_A_LIST = 5000  # keeping one costs as much as filtering so many points
 
-# Centroid and median under SciPy's ties, in the filter. BITS
-FEATURES_TO_SPECULATE = 24  # from here, doing without the heap is over 1.5 times as fast
-MOST_GRID_FEATURES = 128  # up to here, a tie in the sample foretells one that ends the attempt
-MOST_POINTS_FOR_CENTROID_ROWS = 24_000  # rows take 1 GB here, which beats replaying a hub's ties
+FEATURES_TO_SPECULATE = 24  # centroid is 1.5 times as fast without SciPy's heap from here. BITS
 
-# The nanoseconds a pair that replays may cost before rows take over. BITS
-ROW_COST, ROW_COST_PER_FEATURE = 1, 0.01  # what rows take themselves
-COST_TO_SAVE_MEMORY = 4  # beyond MOST_POINTS_FOR_ROWS, a few times that is worth paying
+# The nanoseconds a pair that ties may cost before rows take over: about half of their own. BITS
+ROW_COST, ROW_COST_PER_FEATURE = 3, 0.02
 
 # Memory, as (bytes a point, bytes a coordinate), measured with room to spare.
 PRIM_BYTES = 700, 24  # with lists of neighbours, both ways
