@@ -84,6 +84,7 @@ cdef enum:  # the k-d tree
     BUILT_BY_ONE_THREAD = 4096  # points whose coordinates stay in L2
     AXIS_SAMPLE = 12  # points that show the widest axis nearly as well as all do
     ORDINARY_SEARCH = 2000  # the cost that is not counted, which spares threads the counter. BITS
+    CROWD = 32  # of tied neighbours, from which two walks are cheaper than listing them. BITS
     SEARCHES_PER_ITEM = 128  # about 30 microseconds of a thread's work
     SHARE_TO_ORDER = 16  # from this share of the tree, searches in its order share cache lines
     KD_NEIGHBOURS = 10  # clusters run together at about 4.5 neighbours a point, or fewer

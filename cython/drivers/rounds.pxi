@@ -58,7 +58,7 @@ cdef class Rounds:
 
     cdef void wake_sleepers(self) noexcept nogil:
         cdef idx slot
-        while self.sleeper_count and (self.credit > 0 or self.next_count == 0):
+        while self.sleeper_count and self.credit > 0:
             slot = self.sleepers[self.first_sleeper]
             self.first_sleeper = (self.first_sleeper + 1) % self.n
             self.sleeper_count -= 1
@@ -67,12 +67,17 @@ cdef class Rounds:
                 self.wake(slot)
                 self.credit -= 1
 
-    cdef int break_circle(self) except -1 nogil:
-        """A ladder of near-ties has left no reciprocal pair: merge a pair on one of its circles."""
-        cdef idx x = self.n - 1, ahead = self.pointers[x].neighbour
-        while x != ahead:
-            x = self.pointers[x].neighbour
-            ahead = self.pointers[self.pointers[ahead].neighbour].neighbour
+    cdef int follow_pointers(self) except -1 nogil:
+        """When nobody searches, they lead to a sleeper, who must; or a ladder of near-ties leads
+        them in a circle, on which any pair may merge."""
+        cdef idx x = self.n - 1, ahead = x, steps = 0
+        while steps == 0 or steps % 2 or x != ahead:
+            if self.pointers[ahead].neighbour == ASLEEP:
+                self.wake(ahead)
+                return 0
+            ahead, steps = self.pointers[ahead].neighbour, steps + 1
+            if steps % 2 == 0:
+                x = self.pointers[x].neighbour
         cdef idx y = self.pointers[x].neighbour
         cdef slot_t* link = &self.pointers[self.pointers[y].neighbour].first_follower
         while link[0] != y:
@@ -128,5 +133,5 @@ cdef int run_rounds(Index index) except -1:
                     rounds.wake(y)
             rounds.wake_sleepers()
             if rounds.next_count == 0:
-                rounds.break_circle()
+                rounds.follow_pointers()
     return 0

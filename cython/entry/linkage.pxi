@@ -66,7 +66,8 @@ cdef class Clustering:
             self.job.recover(self.after_forest)
             self.ties, self.centroids = self.new_ties(plan), None
         if plan.driver == "plain prim":
-            run_plain_prim(self.source, forest, self.ties, points)
+            run_plain_prim(stored_distances(self.source) if plan.index == "matrix" else self.source,
+                           forest, self.ties, points)
         elif plan.driver == "prim":
             run_prim(new_frontier(plan.index, self.source, frame, executor), forest, self.ties,
                      points, self.duplicates)
@@ -161,6 +162,12 @@ cdef int drive(str driver, Index index, double horizon) except -1:
     if driver == "heap":
         return run_heap(index)
     return run_closest(index, {"closest pair": False, "speculative": True}[driver])
+
+
+cdef Given stored_distances(Distances source):
+    values = new_array(source.n * (source.n - 1) // 2)
+    condense(source, values)
+    return Given(source.job, values, source.n)
 
 
 cdef Frontier new_frontier(str index, Distances source, frame, Executor executor):

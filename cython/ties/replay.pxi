@@ -118,7 +118,7 @@ cdef class Replay(TieBreaker):
                 if top.young < n or 0 <= self.origin[top.old] == self.origin[top.young]:
                     # Every update maps a point's distance to itself, 0 or an ulp of 1, to itself.
                     value = self.source.pair(self.origin[top.old], self.origin[top.young])
-                    if self.effort.spend(12 + self.source.depth // 2, 0):
+                    if self.effort.spend(20 + 2 * self.source.depth, 0):
                         return value
                     if recurs:
                         self.cache.remember(top.young, top.old, value)

@@ -71,12 +71,14 @@ cdef class KdFrontier(Frontier):
 
     cdef int relax(self, double limit) except -1 nogil:
         cdef idx k, entry, most = 1 + self.n // RENEWAL_BATCHES
+        # The limit may be far above the next height, which the lowest bounds are likeliest to hide.
+        cdef double urgent = min(limit, self.ahead * self.waiting.least)
         if 0 < limit < DBL_MAX and self.renewals * RENEWAL_BATCHES > self.n:
             self.renewals = 0
-            if self.waiting_upto(self.ahead * limit) * SEARCHES_PER_RENEWAL > (
+            if self.waiting_upto(self.ahead * urgent) * SEARCHES_PER_RENEWAL > (
                     self.n - self.gone_count + self.n // PULL_OVERHEAD):
                 return self.pull(limit)
-        cdef Renewal renewal = Renewal(self.take_due(limit, 1, most), limit)
+        cdef Renewal renewal = Renewal(self.take_due(urgent, 1, most), limit)
         cdef idx count = renewal.points.count
         self.renewals += count
         for k in range(self.removed, self.gone_count):

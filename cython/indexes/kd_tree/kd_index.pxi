@@ -5,7 +5,7 @@
 from core.methods cimport WARD
 from core.sorting cimport Item, sort_here
 from core.threads cimport Task, Work
-from core.tuning cimport ORDINARY_SEARCH, SEARCHES_PER_ITEM, SHARE_TO_ORDER
+from core.tuning cimport CROWD, ORDINARY_SEARCH, SEARCHES_PER_ITEM, SHARE_TO_ORDER
 
 
 cdef class KdIndex(CentroidIndex):
@@ -13,6 +13,7 @@ cdef class KdIndex(CentroidIndex):
     cdef double* centres
     cdef double* bounds  # by slot, for closer()
     cdef double rounding
+    cdef idx crowd  # of ties, beyond which a search offers only the lowest slots
 
     cdef int build(self) except -1:
         cdef idx slot, n = self.forest.n
@@ -22,6 +23,12 @@ cdef class KdIndex(CentroidIndex):
         self.tree.scale, self.rounding = 0.5 / self.centroids.share, 4 * DBL_EPSILON
         if self.duplicates is not None:
             self.tree.bounds = self.bounds = self.job.doubles(n, -1)
+        self.crowd = n
+        if self.ties.canonical and self.ties.atol:  # which can tie any number of neighbours
+            self.crowd, self.bounds = CROWD, self.job.doubles(n, 0)
+            self.tree.bounds = self.bounds
+            for slot in range(n):
+                self.bounds[slot] = -slot
         if self.bounds or self.method == WARD or self.centroids.has_spread:
             self.tree.traits = self.centroids.traits
         self.tree.allocate(self.job, n, self.centroids.features)
@@ -76,10 +83,30 @@ cdef class KdIndex(CentroidIndex):
             while entry.index != NOBODY:
                 if entry.index != x:
                     self.ties.offer(shortlist, entry.index, self.distance(x, entry.index))
-                    limit = self.centroids.key_upto(shortlist.limit)
+                    limit = self.centroids.key_upto(
+                        shortlist.best if shortlist.count > self.crowd else shortlist.limit)
                     cost += self.centroids.cost_of_key()
                 entry = take_nearest(&walk, limit)
         self.account(&walk, cost, thread)
+        if shortlist.count > self.crowd:
+            self.offer_lowest(x, shortlist, thread)
+
+    @cython.final
+    cdef void offer_lowest(self, idx x, Shortlist* shortlist, int thread) noexcept nogil:
+        """The least distance is known: find the lowest slot that is tied with it."""
+        cdef Walk walk
+        cdef double limit = self.centroids.key_upto(shortlist.limit)
+        cdef idx slot
+        self.tree.start(&walk, x, self.rounding)
+        walk.ceiling = self.ties.choose(x, shortlist, NOBODY).index
+        while self.tree.next_leaf(&walk, limit):
+            while walk.lanes:
+                slot = <idx>-walk.minus_slots[lowest_bit(walk.lanes)]
+                walk.lanes &= walk.lanes - 1
+                if slot != x and slot < walk.ceiling and self.distance(x, slot) <= shortlist.limit:
+                    self.ties.offer(shortlist, slot, self.distance(x, slot))
+                    walk.ceiling = slot
+        self.account(&walk, -ORDINARY_SEARCH, thread)
 
     @cython.final
     cdef inline void account(self, const Walk* walk, idx cost, int thread) noexcept nogil:

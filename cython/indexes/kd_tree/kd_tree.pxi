@@ -10,7 +10,7 @@ from core.tuning cimport AXIS_SAMPLE, BUILT_BY_ONE_THREAD
 cdef enum:
     MINUS_SLOT = 0  # the rows; the lower corner follows, then the negated upper corner
     TRAIT = 1  # minus the share under ward, otherwise the spread
-    MINUS_BOUND = 2  # the key within which a slot is watched
+    MINUS_BOUND = 2  # the key within which a slot is watched; or minus the slot, for `ceiling`
     VECTORS_AT_ONCE = 2  # of points that search together
     LANES_AT_ONCE = VECTORS_AT_ONCE * LANES
 
@@ -25,7 +25,8 @@ cdef struct Walk:  # a search outwards from one entry
     # If not NULL, the box holds these points of a leaf, and each has a limit of its own.
     const double* group
     const vec* group_limits
-    double share, spread, floor
+    double share, spread
+    double floor, ceiling  # only slots between these; the latter is NOBODY if unused
     bint watching  # compare keys with each entry's own bound, and look below `floor`
     idx level, lane  # the next ancestor to open, and the child of it that is done
     idx depth, tested
@@ -233,6 +234,7 @@ cdef class KdTree:
             walk.slack = max(walk.slack, rounding * fabs(walk.lower[f]))
         walk.share = walk.spread = self.traits[slot] if self.traits else 0
         walk.floor, walk.watching, walk.group, walk.tested = NOBODY, False, NULL, 0
+        walk.ceiling = NOBODY
         walk.level, walk.lane, walk.depth = 1, self.place[slot] // BRANCHES, 1
         walk.stack[0] = Branch(0, 0, walk.lane)
 
@@ -269,6 +271,8 @@ cdef class KdTree:
                 store(walk.keys + k * LANES, sums[k])
             lanes |= (lanes_upto(sums[k], limits) & lanes_upto(
                 first, -load(node + MINUS_SLOT * BRANCHES + k * LANES))) << k * LANES
+        if walk.ceiling != NOBODY:
+            lanes &= which_upto(node + MINUS_BOUND * BRANCHES, BRANCHES, walk.ceiling - 1)
         walk.lanes, walk.tested = lanes, walk.tested + 1
 
     cdef inline bint reaches(self, const Walk* walk, const double* entry) noexcept nogil:

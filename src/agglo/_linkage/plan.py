@@ -139,7 +139,7 @@ def make_plan(profile: Profile) -> Plan:
 def possible_indexes(profile: Profile) -> set[Index]:
     """Those that give the right tree, at whatever speed."""
     method = profile.method
-    indexes: set[Index] = {"rows"} if method == "single" else {"rows", "matrix"}
+    indexes: set[Index] = {"rows", "matrix"}
     if not profile.features:
         return indexes
     formula = profile.prepared.formula
@@ -172,7 +172,8 @@ def _row_budget(n: int) -> int:
 
 
 def _listing_index(profile: Profile) -> Index:
-    return "filtered lists" if "filtered lists" in _lists_for(profile) else "lists"
+    pays = "filtered lists" in _lists_for(profile) and profile.features >= tuning.DEEP
+    return "filtered lists" if pays and profile.spread.blurred < tuning.BLURRED_LISTS else "lists"
 
 
 def index_of_rows(profile: Profile) -> Index:
@@ -183,8 +184,12 @@ def index_of_rows(profile: Profile) -> Index:
 
 def _general_index(profile: Profile) -> Index:
     """One that serves every distance."""
-    if profile.method == "single":
-        return "rows"
+    if profile.method == "single":  # wide points are read once, into less memory than they take
+        wide = (
+            profile.n <= profile.features
+            and profile.n**2 * profile.features > tuning.MOST_SMALL_WORK
+        )
+        return "matrix" if wide else "rows"
     deep = profile.features >= tuning.DEEP
     most = tuning.MOST_DEEP_POINTS_FOR_MATRIX if deep else tuning.MOST_POINTS_FOR_MATRIX
     return "matrix" if profile.n <= most else index_of_rows(profile)
@@ -204,7 +209,7 @@ def _choose_index(profile: Profile) -> Index:
         if "k-d tree" in possible and n >= _points_for_tree(tuning.PRIM, features):
             return "k-d tree"
         pays = n > tuning.MOST_SMALL_POINTS and n * features >= tuning.COORDINATES_FOR_FILTER
-        return "filter" if pays and not profile.spread.blurred else general
+        return "filter" if pays and profile.spread.blurred < tuning.BLURRED_LISTS else general
     if method in _INVERTING:
         crossover = tuning.CLOSEST_PAIR if profile.canonical else tuning.HEAP
     elif profile.canonical:
@@ -232,7 +237,7 @@ def _index_for_spread(profile: Profile) -> Index:
         if by_tree * profile.features * profile.n < _cost_of_filter(profile):
             return "k-d tree"
     replayed = not profile.canonical and (spread.noisy or spread.ties > tuning.MOST_REPLAYED_TIES)
-    if spread.blurred or replayed or spread.ties > tuning.MOST_LISTED_TIES:
+    if spread.blurred > tuning.BLURRED or replayed or spread.ties > tuning.MOST_LISTED_TIES:
         return _general_index(profile)
     return "filter"
 
@@ -262,7 +267,12 @@ def plan_for(profile: Profile, index: Index) -> Plan:
     if index != "filter" and plan.tie_breaker != "replay" and profile.prepared.formula != "cosine":
         return plan
     cost = (tuning.ROW_COST + tuning.ROW_COST_PER_FEATURE * plan.features) * plan.n**2
-    return replace(plan, budget=cost, fallback=plan_for(profile, _general_index(profile)))
+    plan = replace(plan, budget=cost, fallback=plan_for(profile, _general_index(profile)))
+    if (index, plan.driver) != ("filter", "heap") or plan.features < tuning.FEATURES_TO_SPECULATE:
+        return plan
+    # Under centroid one cluster tends to take in point after point, and a tie replays all of it.
+    surely = plan if profile.method == "median" else plan.fallback
+    return replace(plan, driver="speculative", duplicates="merged", fallback=surely)
 
 
 def _plain_plan(profile: Profile, index: Index, row_budget: int = 0) -> Plan:
@@ -274,8 +284,7 @@ def _plain_plan(profile: Profile, index: Index, row_budget: int = 0) -> Plan:
     if driver == "prim" and profile.distinct < n:
         duplicates = "grouped"
     elif by_centroids and method != "single":
-        by_driver: dict[Driver, Duplicates] = {"heap": "linked", "speculative": "merged"}
-        duplicates = "merged" if canonical else by_driver.get(driver, "hidden")
+        duplicates = "merged" if canonical else "linked" if driver == "heap" else "hidden"
     tie_breaker: TieBreaker = "ranks" if canonical else "replay" if replays else "exact"
     listed = tuning.LISTED_FOR_ROWS * (index in _WITH_LISTS)
     row_budget = listed and (row_budget or _row_budget(n))
@@ -286,11 +295,7 @@ def _plain_plan(profile: Profile, index: Index, row_budget: int = 0) -> Plan:
 
 def _driver(profile: Profile, index: Index) -> Driver:
     if profile.method in _INVERTING:
-        if profile.canonical:
-            return "closest pair"
-        # Here one cluster tends to take in point after point, and the heap hears of each step.
-        hub = profile.method == "centroid" and profile.features >= tuning.FEATURES_TO_SPECULATE
-        return "speculative" if hub and index == "filter" else "heap"
+        return "closest pair" if profile.canonical else "heap"
     if profile.method != "single":
         return "rounds" if profile.canonical and index in ("k-d tree", "filter") else "chain"
     few = (
@@ -300,7 +305,8 @@ def _driver(profile: Profile, index: Index) -> Driver:
     if few and profile.features and profile.n > tuning.MOST_SMALL_POINTS:
         few = 2 * profile.distinct > profile.n  # or else grouping saves three quarters of the pairs
     # Lists ask for some pairs twice, and a user's function is called once for each.
-    return "plain prim" if index == "rows" and (few or profile.called) else "prim"
+    plain = index == "matrix" or (index == "rows" and (few or profile.called))
+    return "plain prim" if plain else "prim"
 
 
 def _memory(profile: Profile, index: Index, driver: Driver) -> int:
@@ -312,6 +318,7 @@ def _memory(profile: Profile, index: Index, driver: Driver) -> int:
         sizes = tuning.TREE_PRIM_BYTES if index == "k-d tree" else tuning.PRIM_BYTES
         if profile.given and driver == "prim" and profile.duplicates:
             more += 8 * profile.distinct**2
+        more += 4 * n * n * (index == "matrix")
     elif index in ("matrix", "rows"):
         stored = 4 * n * n if profile.called else more
         return kernels.row_bytes(n, features, index == "matrix") + stored

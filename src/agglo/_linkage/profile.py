@@ -42,7 +42,7 @@ class Spread(NamedTuple):
     """What a sample of the points shows."""
 
     ties: int = 0  # how many neighbours are commonly tied for nearest
-    blurred: bool = False  # float32 cannot tell the nearest from many of the other points
+    blurred: float = 0  # the share of the points that float32 cannot tell from the nearest
     noisy: bool = False  # SciPy's rounding would show in many heights, which are then replayed
     near: float = math.inf  # points within twice a neighbour's distance, which a k-d tree visits
 
@@ -146,7 +146,7 @@ def _sample(job: kernels.Job, prepared: Prepared, unique: Slots, origin: Floats)
     ties = within(nearest[:, 1] * (1 + kernels.CANONICAL_TOLERANCE) + noise)
     return Spread(
         ties=int(ties[-tuning.SAMPLED_TO_WARN]),
-        blurred=bool(within(nearest[:, 1] + blur).mean() * tuning.BLURRED_SHARE > count),
+        blurred=float(within(nearest[:, 1] + blur).mean() / count),
         # Beyond the promised accuracy.
         noisy=bool(np.count_nonzero(1e-9 * nearest[:, far] < noise) >= tuning.SAMPLED_TO_WARN),
         near=int(within(4 * nearest[:, tuning.NEIGHBOUR])[2 * len(sample) // 3]),

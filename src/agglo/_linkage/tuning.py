@@ -64,7 +64,9 @@ NEIGHBOUR = 4  # the one whose distance shows how far a search goes, after some 
 SAMPLED_TO_WARN = 3  # a smaller share of the points cannot slow the whole by much
 LISTED = 24  # the neighbours in a list of the filter
 FAR_SHARE = 50  # the nearest 1 / this of the points stand for a typical height
-BLURRED_SHARE = 5  # the filter measures 1 / this of the pairs in the time that rows take for all
+# Shares of the pairs that float32 cannot resolve, and that the filter measures one by one:
+BLURRED = 0.2  # this many take as long as rows do
+BLURRED_LISTS = 0.05  # and this many as long as one exact pass
 MOST_REPLAYED_TIES = 24  # for nearest: replaying more takes longer than rows do
 MOST_LISTED_TIES = 96  # the filter's longest lists
 # Unit rows this close are one direction. Centring a row for correlation magnifies its rounding by
@@ -75,7 +77,7 @@ POINTS_ON_THE_WAY = 175  # that a search of the tree reads besides the near ones
 COST_OF_A_FEATURE = 1.2  # nanoseconds for each of those; and for each point that the filter reads
 COST_OF_A_LIST = 5000  # keeping one costs as much as filtering so many points
 
-FEATURES_TO_SPECULATE = 24  # centroid is 1.5 times as fast without SciPy's heap from here. BITS
+FEATURES_TO_SPECULATE = 24  # from here, doing without SciPy's heap is 1.5 times as fast. BITS
 
 # The nanoseconds a pair that ties may cost before rows take over: about half of their own. BITS
 ROW_COST, ROW_COST_PER_FEATURE = 3, 0.02
