@@ -46,6 +46,7 @@ cdef class Computed(Distances):
                     Formula formula) except -1:
         self.job, self.points, self.n, self.features = job, points, n, features
         self.formula, self.depth, self.checked = formula, features + 1, True
+        self.squared = formula == SQEUCLIDEAN
         self.cost = 0.5 + features * (15 if formula in (MINKOWSKI, JENSENSHANNON) else
                                       0.04 * features if formula == MAHALANOBIS else 0.05)
         # These subtract numbers near 1, so their error does not shrink with the distance.
@@ -156,6 +157,12 @@ cdef class Computed(Distances):
         tile.u[0], tile.v = self.points + i * self.features, self.points + j * self.features
         self.fill_tile(self.formula, &tile, ONE_PAIR, &row, self.extra + j, lanes, 0)
         return lanes[0]
+
+    cdef double offset(self) noexcept:
+        if self.weights or self.formula not in (EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV,
+                                                MINKOWSKI):
+            return 0
+        return extent_of(self.job, self.points, self.n, self.features).least_size
 
     cdef int shrink_panels(self) except -1:
         cdef const double* point

@@ -31,6 +31,7 @@ cdef class Distances:
     # Absolute rounding errors: to be expected of a distance, or of its square; and the most by
     # which the difference of two distances can be off.
     cdef double noise, square_noise, error
+    cdef bint squared  # whether its distances are the squares of lengths
 
     def __cinit__(self):
         self.largest = LARGEST_DISTANCE
@@ -46,6 +47,10 @@ cdef class Distances:
     cdef double pair(self, idx i, idx j) noexcept nogil:
         """The same bits as fill() gives."""
         abstract()
+
+    cdef double offset(self) noexcept:
+        """How far all points lie from the origin, if distances are in their coordinates' unit."""
+        return 0
 
     cdef void pack(self, double* panel, idx lane, idx point) noexcept nogil:
         """Write a point into a panel, if `depth` is not 0."""

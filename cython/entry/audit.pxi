@@ -149,6 +149,8 @@ def first_fault(plan, Distances source, frame, const slot_t[:, ::1] children,
         auditor.ties.rtol = tolerance.relative
         auditor.ties.atol = tolerance.noise_factor * source.noise + tolerance.absolute
         auditor.ties.square_tol *= tolerance.noise_factor
+        auditor.ties.rounding *= tolerance.noise_factor
+        auditor.ties.coarsest *= tolerance.noise_factor
         auditor.index = new_general_index(plan, source, auditor.forest, auditor.ties, NULL, frame,
                                           Executor())
         auditor.slot_of, auditor.origin = job.slots(2 * n, 0, 1), job.slots(n)

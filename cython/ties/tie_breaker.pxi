@@ -6,6 +6,9 @@ from core.sorting cimport Item
 # share of a distance while coordinates are at most about 100,000 times the distance.
 cdef double RELATIVE_TOLERANCE = 1e-10
 CANONICAL_TOLERANCE = RELATIVE_TOLERANCE  # for Python
+# Farther out, the tolerance follows the rounding, up to this share of a distance.
+cdef double COARSEST_TOLERANCE = 1e-7
+cdef double ROUNDINGS = 16  # of DBL_EPSILON; Ward's distance magnifies them by the root of a size
 
 cdef struct Shortlist:
     Item* items  # (distance, slot); those above `limit` have been overtaken
@@ -22,12 +25,18 @@ cdef class TieBreaker:
     """
     cdef bint canonical
     cdef double rtol, atol, square_tol
+    cdef double rounding, coarsest  # a length, and the largest share of a distance that it may be
+    cdef bint squared  # whether distances are the squares of lengths
 
     @cython.final
     cdef inline double widen(self, double distance) noexcept nogil:
         if self.square_tol:
             distance = sqrt(distance * distance + self.square_tol)
-        return distance + (self.rtol * fabs(distance) + self.atol)
+        cdef double slack = self.rtol * fabs(distance), rounding = self.rounding
+        if rounding:
+            rounding *= 2 * sqrt(fabs(distance)) if self.squared else 1
+            slack = max(slack, min(rounding, self.coarsest * fabs(distance)))
+        return distance + (slack + self.atol)
 
     @cython.final
     cdef inline bint tied(self, double a, double b) noexcept nogil:
@@ -83,6 +92,8 @@ cdef TieBreaker canonical_ties(Distances source):
     cdef TieBreaker ties = TieBreaker.__new__(TieBreaker)
     ties.canonical, ties.rtol = True, RELATIVE_TOLERANCE
     ties.atol, ties.square_tol = source.noise, source.square_noise
+    ties.rounding = ROUNDINGS * DBL_EPSILON * source.offset()
+    ties.coarsest, ties.squared = COARSEST_TOLERANCE, source.squared
     return ties
 
 
