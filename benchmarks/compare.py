@@ -17,33 +17,32 @@ from pathlib import Path
 from tqdm import tqdm
 
 from harness import results, settings
-from sections import DEFAULT, SECTIONS
-from sections.sweep import sweep
+from sections import DEFAULT, RANDOM, SECTIONS, random_cases
 
 
 def parse():
-    names = [*SECTIONS, "sweep"]
+    names = [*SECTIONS, *RANDOM]
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("sections", nargs="*", help=f"{', '.join(names)} (default: all but the last three)")
+    add("sections", nargs="*", help=f"{', '.join(names)} (default: all but the last four)")
     add("--tiny", action="store_true", help="small sizes and no repeats, to see that it runs")
     add("--only", default="", metavar="SUBSTRING", help="only the rows whose case contains this")
     add("--json", type=Path, metavar="FILE", help="add or replace these results in FILE")
     add("--show", type=Path, metavar="FILE", help="print FILE's tables, without timing")
     add("--embeddings", type=Path, metavar="FILE.npy", help="real embeddings, where enough")
     add("--points-2d", type=Path, metavar="FILE", help="real 2-D points, as .npy or text")
-    add("--seed", type=int, default=0, help="of the sweep (default: 0)")
-    add("--cases", type=int, default=100, help="in the sweep (default: 100)")
-    add("--max-n", type=int, default=10_000, help="in the sweep, memory allowing (default: 10000)")
+    add("--seed", type=int, default=0, help="of sweep and cliffs (default: 0)")
+    add("--cases", type=int, default=100, help="in those (default: 100)")
+    add("--max-n", type=int, help="in those (default: 10000 and 300000)")
     options = parser.parse_intermixed_args()
     if unknown := set(options.sections) - set(names):
         parser.error(f"no section {', '.join(unknown)}; choose from {', '.join(names)}")
     for path in (options.show, options.embeddings, options.points_2d):
         if path and not path.is_file():
             parser.error(f"no such file: {path}")
-    if options.max_n < 5:
+    if options.max_n is not None and options.max_n < 5:
         parser.error("--max-n must be at least 5")
     return options
 
@@ -94,9 +93,10 @@ def run(options):
 
     for name in options.sections or DEFAULT:
         start = time.perf_counter()
-        if name == "sweep":
-            title = f"{sweep.__doc__}, seed {options.seed}"
-            cases = sweep(options.seed, options.cases, settings.size(options.max_n))
+        if name in RANDOM:
+            section, max_n, title = RANDOM[name]
+            title, max_n = f"{title}, seed {options.seed}", settings.size(options.max_n or max_n)
+            cases = random_cases(section, options.seed, options.cases, max_n)
             cases = tqdm(cases, total=options.cases, disable=None, leave=False)
             rows = sorted(measured(cases, options.only, failures), key=lambda row: row.margin)
         else:

@@ -1,8 +1,11 @@
 """The best time of a few back-to-back calls."""
 
 import time
+from functools import partial
 
 import numpy as np
+
+import agglo
 
 from . import settings
 
@@ -29,3 +32,10 @@ def best_of(call, allocates=0, once=False):
         if once or settings.tiny or (runs >= wanted and stop - began > LEAST_SECONDS):
             return best, result
         del result
+
+
+def pass_seconds(X, metric, points=15_000):
+    """The time of `agglo.pdist` for all pairs, scaled from that of so many points."""
+    some = X[: settings.size(points)]
+    seconds, _ = best_of(partial(agglo.pdist, some, metric, out=agglo.pdist(some, metric)))
+    return seconds * (len(X) / len(some)) ** 2

@@ -1,7 +1,11 @@
 """The tables. A section yields (case, measure), where `measure()` returns a Row; the first line of
 its docstring is its title. Nothing slow happens before `measure` is called."""
 
-from . import awkward, callers, drop_in, general, large, memory, ties, workflow
+from functools import partial
+
+import numpy as np
+
+from . import awkward, callers, cliffs, drop_in, general, large, memory, sweep, ties, workflow
 
 DEFAULT = {
     "condensed": drop_in.condensed,
@@ -22,3 +26,15 @@ DEFAULT = {
 }
 # Run only by name: a section that takes hours, and a survey without goals.
 SECTIONS = DEFAULT | {"general": general.general, "trees": workflow.trees}
+# Likewise: modules that draw and measure random cases, with their default size and title.
+RANDOM = {
+    "sweep": (sweep, 10_000, "Random cases beside the fastest peer, worst first"),
+    "cliffs": (cliffs, 300_000, "Random awkward data beside noise, worst first"),
+}
+
+
+def random_cases(section, seed, cases, max_n):
+    for number in range(cases):
+        rng = np.random.default_rng([seed, number])  # so that a case can be run alone
+        case = section.draw(rng, max_n)
+        yield f"#{number}: {case}", partial(section.measure, case, rng)

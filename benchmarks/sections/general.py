@@ -10,10 +10,8 @@ from harness.checks import check_tree
 from harness.inputs import data
 from harness.isolated import run_isolated
 from harness.results import Row
-from harness.settings import size
-from harness.timing import best_of
+from harness.timing import best_of, pass_seconds
 
-_POINTS_TIMED = 15_000
 _CASES = [  # and the passes allowed
     ("synthetic embeddings", 384, "average", "euclidean", 3),
     ("synthetic embeddings", 384, "complete", "cosine", 2),
@@ -26,9 +24,7 @@ _CASES = [  # and the passes allowed
 
 @cache
 def _pass_seconds(source, metric):
-    X = source.X[: size(_POINTS_TIMED)]
-    seconds, _ = best_of(partial(agglo.pdist, X, metric, out=agglo.pdist(X, metric)))
-    return seconds * (source.n / len(X)) ** 2
+    return pass_seconds(source.X, metric)
 
 
 @lru_cache(maxsize=1)

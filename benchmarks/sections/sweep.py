@@ -54,7 +54,7 @@ class Case:
         )
 
 
-def _draw(rng, max_n):
+def draw(rng, max_n):
     def one_of(*choices):
         return choices[rng.integers(len(choices))]
 
@@ -131,7 +131,7 @@ def _calls(case, y):
     return partial(agglo.linkage, y, method, metric, ties=case.ties), peers
 
 
-def _measure(case, rng):
+def measure(case, rng):
     y = _points(case, rng)
     if case.interface in ("condensed", "precomputed"):
         y = agglo.pdist(y, case.metric)
@@ -144,11 +144,3 @@ def _measure(case, rng):
     ours, Z = best_of(call)
     checked = check_tree(Z, plain, case.method, case.metric, ties=case.ties)
     return Row(ours, checked, fastest, theirs, faster=3 if case.n >= 2000 else 1)
-
-
-def sweep(seed, cases, max_n):
-    """Random cases beside the fastest peer, worst first"""
-    for number in range(cases):
-        rng = np.random.default_rng([seed, number])  # so that a case can be run alone
-        case = _draw(rng, max_n)
-        yield f"#{number}: {case}", partial(_measure, case, rng)
