@@ -49,7 +49,6 @@ THRESHOLDS = [
     ("ward", "euclidean", "scipy", "smooth", 2, 619),
     ("ward", "euclidean", "scipy", "rounded", 8, 1423),
     ("ward", "euclidean", "scipy", "smooth", 40, 2999),
-    ("ward", "euclidean", "canonical", "categories", 60, 12_000),
     ("ward", "euclidean", "auto", "rounded", 2, 50_000),
     ("average", "cosine", "scipy", "smooth", 3, 729),
     ("average", "cosine", "canonical", "smooth", 40, 2024),
@@ -61,12 +60,13 @@ THRESHOLDS = [
     ("centroid", "euclidean", "scipy", "smooth", 2, 739),
     ("centroid", "euclidean", "scipy", "smooth", 20, 2999),
     ("centroid", "euclidean", "scipy", "smooth", 32, 2024),
-    ("centroid", "euclidean", "scipy", "rounded", 24, 24_000),
     ("median", "euclidean", "canonical", "smooth", 6, 655),
     ("median", "euclidean", "canonical", "smooth", 20, 4999),
 ]
 # (method, metric, ties, kind of points, n, features): where the features or the data decide
 OTHERS = [
+    ("ward", "euclidean", "canonical", "categories", 12_001, 60),
+    ("centroid", "euclidean", "scipy", "rounded", 24_000, 24),
     *[("average", "euclidean", "canonical", "smooth", 12_000, d) for d in (10, 11)],
     *[("median", "euclidean", "scipy", "smooth", 2500, d) for d in (31, 32)],
     *[("centroid", "euclidean", "scipy", "rounded", 3000, d) for d in (23, 24)],

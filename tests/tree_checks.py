@@ -55,7 +55,10 @@ def forced(
 
     def planner(profile):
         assert index in possible_indexes(profile)
-        return adjusted(plan_for(profile, index))
+        plan = plan_for(profile, index)
+        if (index, plan.driver) == ("filter", "heap"):
+            plan = replace(plan, driver="speculative", duplicates="merged", fallback=plan)
+        return adjusted(plan)
 
     request = Request(method, ties == "canonical", threads, report, max_distance=max_distance)
     return cluster(

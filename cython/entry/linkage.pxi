@@ -71,7 +71,7 @@ cdef class Clustering:
         elif plan.driver == "prim":
             run_prim(new_frontier(plan.index, self.source, frame, executor), forest, self.ties,
                      points, self.duplicates)
-        else:
+        elif not (plan.by_centroids and forest.is_done()):  # or only heights are left to replay
             index = (self.new_centroid_index(plan, frame, executor) if plan.by_centroids else
                      self.new_general_index(plan, frame, executor))
             if not forest.is_done():

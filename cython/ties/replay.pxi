@@ -196,11 +196,12 @@ cdef class Replay(TieBreaker):
                     or k + 1 < count and self.tied(height, by_height[k + 1].key)
                     or self.source.noise > 1e-9 * height + 1e-13 * tallest):
                 merge = &forest.merges[by_height[k].index]
-                if self.heights[by_height[k].index] < 0:
-                    self.heights[by_height[k].index] = self.exact(merge.left, merge.right, 0)
                 by_height[k].key = self.heights[by_height[k].index]
+                if by_height[k].key < 0:
+                    by_height[k].key = self.exact(merge.left, merge.right, 0)
+                forest.job.tick(10)  # a replay that was cut short must not be remembered
+                self.heights[by_height[k].index] = by_height[k].key
                 changed |= by_height[k].key != height
-                forest.job.tick(10)
             below = height
         if changed:
             sort_items(forest.job, by_height, count)

@@ -109,9 +109,9 @@ def test_the_least_room_in_the_enclosing_cgroups_counts(room_in, own, groups, ro
 
 def test_a_job_beyond_any_machine_names_the_bytes_and_the_alternatives():
     X = np.arange(5e6)[:, None]
-    with pytest.raises(MemoryError, match=r"needs up to [\d,]{14,} bytes.*multiply the columns"):
-        agglo.linkage(X, "centroid", w=[4])
-    assert not agglo.explain(X * np.sqrt([4]), "centroid", ties="canonical").quadratic_memory
+    with pytest.raises(MemoryError, match=r"needs up to [\d,]{14,} bytes.*with a named metric"):
+        agglo.linkage(X, "average", lambda u, v: abs(u - v))
+    assert not agglo.explain(X, "average", "cityblock").quadratic_memory
     with pytest.raises(MemoryError, match="99,999,980,000,000 bytes"):
         agglo.pdist(X)
 

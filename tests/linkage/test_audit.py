@@ -325,8 +325,8 @@ def chain(n):
 
 def test_too_little_memory_is_refused_at_once(monkeypatch):
     monkeypatch.setattr(resources, "available_memory", lambda: 1 << 20)
-    with pytest.raises(MemoryError, match="Auditing a tree of 10,000"):
-        audit(*chain(10_000), "single")
+    with pytest.raises(MemoryError, match="Auditing a tree of 30,000"):
+        audit(*chain(30_000), "single")
 
 
 def test_progress_rises_to_the_total():

@@ -177,3 +177,34 @@ def test_auto_switches_above_50_000_points(n, rule):
     trees = {ties: agglo.linkage(X, ties=ties) for ties in ("scipy", "canonical")}
     assert not np.array_equal(*trees.values())
     assert_same_bits(agglo.linkage(X), trees[rule])
+
+
+def streets(n, span):
+    """Latitudes and longitudes with five decimals, on a grid of streets."""
+    rng = np.random.default_rng(0)
+    steps = rng.integers(span, size=(n, 2))
+    steps[np.arange(n), rng.integers(2, size=n)] &= -8
+    return np.round(steps / 1e5 + (40.7, -74), 5)
+
+
+@pytest.mark.parametrize(("n", "span"), [(300, 40), (3000, 30), (3000, 200)])
+@pytest.mark.parametrize(
+    ("method", "metric"),
+    [*[(m, "euclidean") for m in METHODS], ("average", "sqeuclidean"), ("complete", "cityblock")],
+)
+def test_places_in_degrees_and_in_radians(method, metric, n, span):
+    X = streets(n, span)
+    Z, in_radians = (agglo.linkage(P, method, metric, ties="canonical") for P in (X, np.radians(X)))
+    assert_array_equal(Z[:, [0, 1, 3]], in_radians[:, [0, 1, 3]])
+    report = agglo.audit(Z, X, method, metric)
+    assert report.valid
+    assert report.ambiguous == agglo.audit(in_radians, np.radians(X), method, metric).ambiguous
+
+
+def test_the_tolerance_far_from_the_origin_has_a_cap():
+    """Here the rounding of a coordinate is an eighth, and yet these are exact."""
+    X = np.array([[0], [3], [5], [9]])
+    assert_same_tree(
+        agglo.linkage(X + 1e15, "complete", ties="canonical"),
+        agglo.linkage(X, "complete", ties="canonical"),
+    )

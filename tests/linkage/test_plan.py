@@ -103,12 +103,12 @@ def test_explain_does_not_cluster_and_does_not_refuse_for_memory(monkeypatch):
     monkeypatch.delattr(kernels, "Clustering")
     text = repr(explain(np.arange(2e6).reshape(-1, 2), "median", "euclidean", True, w=[1, 2]))
     assert text.splitlines()[1:3] == [
-        "Algorithm: the closest pair first, on rows of distances",
+        "Algorithm: the closest pair first, on lists of neighbours and a budget of rows",
         "Ties: canonical",
     ]
-    assert "MB, quadratic in n" in text and "Leaf order: 8,000," in text
+    assert "MB, linear in n" in text and "Leaf order: 8,000," in text
     assert repr(explain([[0], [1]], metric=lambda u, v: 1 / 0)).endswith("n^2 distances")
-    assert "If ties get in the way: rows" in repr(explain(points("smooth", 5000, 3), "ward"))
+    assert "If that gets slow: rows" in repr(explain(points("smooth", 5000, 3), "ward"))
 
 
 def test_explain_refuses_what_linkage_refuses():

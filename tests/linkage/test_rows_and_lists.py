@@ -9,7 +9,6 @@ from sample_points import (
     COMBINATIONS,
     METHODS,
     METRICS,
-    REDUCIBLE,
     SHAPES,
     TIED,
     binary,
@@ -137,7 +136,7 @@ def test_memory_is_linear(small_budget, method, metric):
     assert peak < plan.memory < 4000 * len(X)
 
 
-@pytest.mark.parametrize(("method", "metric"), [c for c in COMBINATIONS if c[0] in REDUCIBLE])
+@pytest.mark.parametrize(("method", "metric"), COMBINATIONS)
 def test_no_plan_for_many_points_is_quadratic(method, metric):
     plan = agglo.explain(draw(gaussian, 30_000, 12, metric), method, metric)
     while plan:
@@ -168,7 +167,7 @@ def test_fewer_points_take_lists_if_rows_do_not_fit(monkeypatch):
         assert agglo.explain(X, "average", "cityblock").index == index
 
 
-@pytest.mark.parametrize("method", REDUCIBLE)
+@pytest.mark.parametrize("method", METHODS)
 def test_audits_do_not_depend_on_the_budget(request, method):
     def verdicts():
         for shape, d in (integers, 3), (blobs, 30):

@@ -79,6 +79,30 @@ def test_rows_and_lists(client, tasks, monkeypatch, method, metric, keywords):
     assert tasks.of("measure") or "max_distance" in keywords
 
 
+def test_rows_and_lists_that_invert(client, tasks, monkeypatch):
+    monkeypatch.setattr(tuning, "POINTS_FOR_LISTS", 0)
+    monkeypatch.setattr(tuning, "MOST_DEEP_POINTS_FOR_MATRIX", 0)
+    monkeypatch.setattr(tuning, "MOST_POINTS_FOR_MATRIX", 0)
+    X, w = tied()[:600], np.arange(FEATURES)
+    Z = linkage(X, "median", client=client, w=w)
+    assert_same_bits(Z, agglo.linkage(X, "median", ties="canonical", w=w))
+    assert tasks.of("measure")
+
+
+def test_workers_follow_a_hand_over(client, tasks, monkeypatch):
+    monkeypatch.setattr(tuning, "ROW_BUDGET", (0, 400))
+    monkeypatch.setattr(tuning, "POINTS_FOR_LISTS", 0)
+    monkeypatch.setattr(tuning, "ROW_COST", 0)
+    monkeypatch.setattr(tuning, "ROW_COST_PER_FEATURE", 0)
+    monkeypatch.setattr(tuning, "MOST_LISTED_TIES", N)
+    X = np.block([[blobs(), np.zeros((N, 150))], [np.zeros((150, FEATURES)), 99 * np.eye(150)]])
+    X = np.r_[X, np.zeros((1, X.shape[1]))]
+    monkeypatch.setattr(tuning, "MOST_DEEP_POINTS_FOR_MATRIX", 0)
+    assert agglo.explain(X, "ward", ties="canonical").index == "filter"
+    assert_local_bits(linkage(X, "ward", client=client), X, "ward")
+    assert tasks.of("measure")
+
+
 def test_a_distance_that_a_worker_finds_undefined(client, tasks, monkeypatch):
     monkeypatch.setattr(tuning, "ROW_BUDGET", (0, 400))
     monkeypatch.setattr(tuning, "POINTS_FOR_LISTS", 0)

@@ -87,13 +87,7 @@ def _from_points(plan: Plan, profile: Profile, request: Request) -> Floats:
     if plan.duplicates != "ordinary" and (classes := profile.duplicates):
         duplicates = kernels.Duplicates(job, classes.order, classes.starts)
         heads = np.sort(classes.firsts()) if plan.duplicates == "grouped" else None
-
-    def follow(plan: Plan) -> Floats:
-        frame = profile.frame if plan.filters else None
-        if request.executor and (plan.filters or plan.row_budget):
-            return run.follow(plan, frame, request.executor(plan, prepared, frame))
-        return run.follow(plan, frame)
-
+    prepared = None
     try:
         if not profile.called:
             prepared = points.prepared if heads is None else points.prepared.rows(heads)
@@ -105,13 +99,26 @@ def _from_points(plan: Plan, profile: Profile, request: Request) -> Floats:
             source, exponent = given.open(job), given.exponent
         limit = request.limit(exponent)
         run = kernels.Clustering(source, plan.n, heads, labels, duplicates, request.as_found, limit)
-        Z = _in_turn(plan, follow)
+        Z = _in_turn(plan, partial(_follow, run, profile, request, prepared))
     except kernels.DistanceOutOfRange as error:
         *pair, distance = error.args
         for rows in heads, labels:
             pair = pair if rows is None else sorted(rows[pair].tolist())
         raise points.undefined_distance(pair[0], pair[1], distance) from None
     return in_true_unit(Z, exponent)
+
+
+def _follow(
+    run: kernels.Clustering,
+    profile: Profile,
+    request: Request,
+    prepared: Prepared | None,
+    plan: Plan,
+) -> Floats:
+    frame = profile.frame if plan.filters else None
+    if prepared and request.executor and (plan.filters or plan.row_budget):
+        return run.follow(plan, frame, request.executor(plan, prepared, frame))
+    return run.follow(plan, frame)
 
 
 def _from_distances(

@@ -1,0 +1,129 @@
+"""A fast index that passes its budget hands its merges over, and awkward data does not stall it."""
+
+import numpy as np
+import pytest
+from sample_points import LINEAR_PATHS, binary, decimals, draw, gaussian, lattice, repeats
+from tree_checks import (
+    assert_same_bits,
+    assert_same_tree,
+    forced,
+    needs_reference_scipy,
+    scipy_tree,
+)
+
+import agglo
+from agglo._core import resources
+from agglo._linkage import run, tuning
+
+CENTROID_PATHS = [path for path in LINEAR_PATHS if path[0] not in ("single", "complete")]
+
+
+@pytest.fixture
+def followed(monkeypatch):
+    """The indexes of the latest call."""
+    indexes, in_turn = [], run._in_turn
+
+    def recording(plan, follow):
+        indexes.clear()
+        return in_turn(plan, lambda each: indexes.append(each.index) or follow(each))
+
+    monkeypatch.setattr(run, "_in_turn", recording)
+    return indexes
+
+
+def timestamps(n):
+    """Their cosine distances are a few roundings of 1, so most are tied."""
+    rng = np.random.default_rng(0)
+    return np.c_[1.7e9 + np.sort(rng.integers(0, 3e7, n)), 100 * rng.normal(size=(n, 3))]
+
+
+def categories(n, levels):
+    return np.eye(levels)[np.random.default_rng(0).integers(levels, size=(n, 2))].reshape(n, -1)
+
+
+@needs_reference_scipy
+@pytest.mark.parametrize("index", ["matrix", "lists"])
+@pytest.mark.parametrize("path", CENTROID_PATHS, ids=str)
+def test_scipys_tree_wherever_the_budget_ends(monkeypatch, followed, path, index):
+    if index == "lists":
+        monkeypatch.setattr(tuning, "MOST_POINTS_FOR_MATRIX", 0)
+        monkeypatch.setattr(tuning, "POINTS_FOR_LISTS", 0)
+    ends = set()
+    for shape, d in (lattice, 3), (binary, 10), (repeats, 3), (decimals, 3):
+        X = draw(shape, 250, d, path[1])
+        expected = scipy_tree(X, *path[:2])
+        for budget in 0, 1e3, 1e4, 1e5, 1e6, 1e10:
+            assert_same_tree(forced(X, *path, budget=budget), expected)
+            ends.add(followed[-1])
+    assert {index, path[2]} <= ends
+
+
+@pytest.mark.parametrize("ties", ["scipy", "canonical"])
+@pytest.mark.parametrize("method", ["ward", "centroid", "median"])
+def test_the_filter_goes_on_with_the_bits_of_the_tree(followed, method, ties):
+    X, ends = draw(repeats, 2400, 20), set()
+    expected = forced(X, method, index="k-d tree", ties=ties)
+    for budget in 0, 1e6, 1e7, 3e7, 1e12:
+        Z = forced(X, method, "euclidean", "k-d tree", ties, threads=2, budget=budget)
+        (assert_same_tree if followed[-1] == "rows" else assert_same_bits)(Z, expected)
+        ends.add(followed[-1])
+    assert ends >= {"k-d tree", "filter"}
+
+
+@pytest.mark.parametrize(("method", "metric"), [("ward", "euclidean"), ("average", "cosine")])
+def test_canonical_merges_are_kept_whatever_the_threads(followed, method, metric):
+    """The noise merges without ties, and so has the heights of centroids."""
+    X = np.r_[np.eye(150), 0.01 * draw(gaussian, 300, 150) - 0.5]
+    by_rows, kept = forced(X, method, metric, "rows", "canonical"), False
+    for budget in np.geomspace(1e5, 1e8, 13):
+        Z = forced(X, method, metric, "filter", "canonical", budget=budget)
+        kept |= len(followed) > 1 and not np.array_equal(Z, by_rows)
+        assert_same_tree(Z, by_rows, 1e-14)
+        assert_same_bits(forced(X, method, metric, "filter", "canonical", 3, budget=budget), Z)
+    assert kept
+
+
+@pytest.mark.parametrize("method", ["average", "weighted"])
+def test_the_tree_finds_the_lowest_of_a_crowd(followed, method):
+    X = timestamps(1200)
+    Z = forced(X, method, "cosine", "k-d tree", "canonical", 3)
+    assert_same_bits(Z, forced(X, method, "cosine", "k-d tree", "canonical"))
+    assert agglo.audit(Z, X, method, "cosine")
+    tied = np.c_[np.ones(1200), X[:, 1:] / 2e10]  # each with every other, so there is one answer
+    assert_same_tree(
+        forced(tied, method, "cosine", "k-d tree", "canonical"),
+        forced(tied, method, "cosine", "filter", "canonical"),
+    )
+
+
+def test_the_default_plans_of_awkward_data(followed):
+    rng = np.random.default_rng(0)
+    gaps = np.where(rng.random((9000, 64)) < 0.01, -999, rng.normal(size=(9000, 64)))
+    for X, method, metric, ties, expected in [
+        (timestamps(9000), "average", "cosine", "canonical", ["k-d tree"]),
+        (timestamps(4000), "average", "cosine", "scipy", ["k-d tree", "rows"]),
+        (gaps, "average", "cosine", "canonical", ["filter"]),
+        (categories(5000, 80), "ward", "euclidean", "scipy", ["rows"]),
+        (rng.normal(size=(100, 3000)), "single", "euclidean", "scipy", ["matrix"]),
+    ]:
+        Z = agglo.linkage(X, method, metric, ties=ties)
+        assert followed == expected
+        assert agglo.audit(Z, X, method, metric)
+
+
+def test_one_column():
+    x = np.random.default_rng(0).normal(size=200_000)
+    assert_same_bits(agglo.linkage(x[:, None], ties="scipy")[:, 2], np.sort(np.diff(np.sort(x))))
+
+
+def test_memory_is_checked_once_and_a_fallback_makes_do(monkeypatch, followed):
+    X, reports = timestamps(4000), []
+    expected = agglo.linkage(X, "average", "cosine")
+    monkeypatch.setattr(resources, "_UNCHECKED_BYTES", 0)
+    monkeypatch.setenv("AGGLO_AVAILABLE_MEMORY", "9e6")
+    assert_same_bits(agglo.linkage(X, "average", "cosine"), expected)
+    assert followed == ["k-d tree", "lists"]
+    monkeypatch.setenv("AGGLO_AVAILABLE_MEMORY", "4e6")
+    with pytest.raises(MemoryError, match="Average linkage of 4,000 points"):
+        agglo.linkage(X, "average", "cosine", progress=lambda done, _: reports.append(done))
+    assert reports == [0] and agglo.explain(X, "average", "cosine").memory < 4e6
