@@ -51,7 +51,8 @@ def forced(
     def adjusted(plan):
         if plan.row_budget:  # so small that rows come and go, and lists run out
             plan = replace(plan, row_budget=8 * rows * plan.n, listed=listed)
-        return replace(plan, budget=budget, fallback=plan.fallback and adjusted(plan.fallback))
+        fallback = plan.fallback and adjusted(plan.fallback)
+        return replace(plan, budget=budget if plan.index == index else math.inf, fallback=fallback)
 
     def planner(profile):
         assert index in possible_indexes(profile)

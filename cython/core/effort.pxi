@@ -2,6 +2,7 @@
 #
 # Costs are rough nanoseconds, from counts that are the same on every machine. A batch of searches
 # passes the budget or not whatever their order, so the plan always fails after the same merge.
+# So every cost that is passed to spend() can change bits.
 
 from core.tuning cimport HEAD_START
 

@@ -162,7 +162,8 @@ cdef class Computed(Distances):
         if self.weights or self.formula not in (EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV,
                                                 MINKOWSKI):
             return 0
-        return extent_of(self.job, self.points, self.n, self.features).least_size
+        cdef Extent extent = extent_of(self.job, self.points, self.n, self.features)
+        return min(extent.least_size, extent.largest)
 
     cdef int shrink_panels(self) except -1:
         cdef const double* point

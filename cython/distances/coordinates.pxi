@@ -5,7 +5,7 @@ from distances.bitsets cimport pack_bits
 cdef struct Extent:
     double largest  # of the absolute values: NaN if any is, and 0 if there is none
     double lowest
-    double least_size  # the least of the rows' largest absolute values
+    double least_size  # the least of the rows' largest absolute values that is not 0
     idx constant_rows, zero_rows
 
 
@@ -28,7 +28,8 @@ cdef inline Extent extent_of(Job job, const double* X, idx n, idx features) noex
                 lows, highs, sizes = vmin(values, lows), vmax(values, highs), sizes + vabs(values)
             low, high = least_lane(lows), -least_lane(-highs)
         size = max(max(high, -low), 0)
-        extent.largest, extent.least_size = max(extent.largest, size), min(extent.least_size, size)
+        extent.largest = max(extent.largest, size)
+        extent.least_size = min(extent.least_size, size if size else INFINITY)
         extent.lowest = min(extent.lowest, low)
         extent.constant_rows += low >= high
         extent.zero_rows += size == 0

@@ -123,6 +123,7 @@ cdef class Heap:
             require_steady(height < INFINITY)
             self.size -= 1
             self.sift_down(0, self.items[self.size], sloppy)
+            self.index.job.tick(0)  # a replay that was cut short has decided nothing
             self.index.merge(x, y, height)
             self.draw_closer(y, found, sloppy)
             if y < n - 1:

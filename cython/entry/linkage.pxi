@@ -38,7 +38,7 @@ cdef class Clustering:
     cdef Forest forest
     cdef TieBreaker ties
     cdef Effort effort
-    cdef Centroids centroids  # None unless the next index can go on with them
+    cdef Centroids centroids
     cdef HiddenDuplicates hidden
     cdef idx after_forest, before_index  # marks of the job's memory
 
@@ -58,22 +58,21 @@ cdef class Clustering:
         cdef Index index
         executor = executor or Executor()
         self.effort.spent, self.effort.budget = 0, plan.budget
-        if plan.driver == "heap" and not forest.is_done():
+        if plan.driver in ("heap", "speculative") and not forest.is_done():
             forest.rewind()  # the heap's layout decides ties, and comes of its whole history
-        if plan.by_centroids and forest.count:
-            self.job.recover(self.before_index)
-        else:
-            self.job.recover(self.after_forest)
-            self.ties, self.centroids = self.new_ties(plan), None
+        cdef bint goes_on = plan.by_centroids and forest.count > 0  # with the same centroids
+        self.job.recover(self.before_index if goes_on else self.after_forest)
+        if not goes_on:
+            self.ties = self.new_ties(plan)
         if plan.driver == "plain prim":
             run_plain_prim(stored_distances(self.source) if plan.index == "matrix" else self.source,
                            forest, self.ties, points)
         elif plan.driver == "prim":
             run_prim(new_frontier(plan.index, self.source, frame, executor), forest, self.ties,
                      points, self.duplicates)
-        elif not (plan.by_centroids and forest.is_done()):  # or only heights are left to replay
-            index = (self.new_centroid_index(plan, frame, executor) if plan.by_centroids else
-                     self.new_general_index(plan, frame, executor))
+        elif not (goes_on and forest.is_done()):  # or only heights are left to replay
+            index = (self.new_centroid_index(plan, frame, executor, goes_on) if plan.by_centroids
+                     else self.new_general_index(plan, frame, executor))
             if not forest.is_done():
                 drive(plan.driver, index, horizon_for(plan, self.ties, self.limit))
             self.job.release(self.before_index)
@@ -94,11 +93,10 @@ cdef class Clustering:
         repeat_merges(index, made)
         return index
 
-    cdef Index new_centroid_index(self, plan, frame, Executor executor):
+    cdef Index new_centroid_index(self, plan, frame, Executor executor, bint goes_on):
         cdef Method method = METHODS[plan.method]
-        cdef bint first = self.centroids is None
         cdef CentroidIndex index
-        if first:
+        if not goes_on:
             self.centroids = Centroids(self.source, self.forest, method)
             if plan.duplicates == "hidden":
                 self.hidden = HiddenDuplicates(self.job, self.duplicates, self.source.n)
@@ -115,7 +113,7 @@ cdef class Clustering:
 
         if plan.duplicates == "linked":
             index.duplicates = self.duplicates
-        elif plan.duplicates == "merged" and first:
+        elif plan.duplicates == "merged" and not goes_on:
             if self.ties.canonical:
                 merge_in_rank_order(index, self.duplicates)
             else:

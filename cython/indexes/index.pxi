@@ -74,12 +74,21 @@ cdef class Index:
         abstract()
 
     cdef int first_neighbours(self, Item* nearest) except -1:
-        """For each slot, its nearest above; for canonical ties a lower bound on that will do."""
-        cdef idx x
+        """For each live slot, its nearest above; for canonical ties just the least distance."""
         with nogil:
-            for x in range(self.forest.n):
-                if self.forest.is_live(x):
-                    self.nearest(x, x, NOBODY, nearest + x)
+            return self.find_above(0, self.forest.n, nearest)
+
+    @cython.final
+    cdef int find_above(self, idx start, idx stop, Item* nearest) except -1 nogil:
+        cdef idx x
+        for x in range(start, min(stop, self.forest.n - 1)):
+            if self.forest.is_live(x) and self.ties.canonical:
+                restart(self.shortlists)
+                self.search(x, x, self.shortlists, 0)
+                nearest[x].key = self.shortlists.best
+                self.job.tick(500)
+            elif self.forest.is_live(x):
+                self.nearest(x, x, NOBODY, nearest + x)
         return 0
 
     cdef void watch(self, idx z, double bound) noexcept nogil:

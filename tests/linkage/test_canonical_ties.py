@@ -194,6 +194,7 @@ def streets(n, span):
 )
 def test_places_in_degrees_and_in_radians(method, metric, n, span):
     X = streets(n, span)
+    X[::97] = 0  # without a fix
     Z, in_radians = (agglo.linkage(P, method, metric, ties="canonical") for P in (X, np.radians(X)))
     assert_array_equal(Z[:, [0, 1, 3]], in_radians[:, [0, 1, 3]])
     report = agglo.audit(Z, X, method, metric)

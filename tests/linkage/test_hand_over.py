@@ -58,6 +58,33 @@ def test_scipys_tree_wherever_the_budget_ends(monkeypatch, followed, path, index
     assert {index, path[2]} <= ends
 
 
+@needs_reference_scipy
+@pytest.mark.parametrize("d", [23, 24])
+@pytest.mark.parametrize("method", ["centroid", "median"])
+def test_a_budget_that_ends_inside_the_heap(method, d):
+    for seed in range(40):
+        X = np.pad(np.random.default_rng(seed).integers(7, size=(14, 3)), [(0, 0), (0, d - 3)])
+        expected = scipy_tree(X, method)
+        for budget in range(200, 4000, 150):
+            assert_same_tree(forced(X, method, index="k-d tree", budget=budget), expected)
+
+
+@pytest.mark.parametrize("method", ["centroid", "median"])
+@pytest.mark.parametrize("points_for_lists", [0, 1000])
+def test_the_closest_pair_goes_on_in_rows_or_lists(monkeypatch, followed, method, points_for_lists):
+    """Pairs of points merge at the corners of a simplex, where they are all tied."""
+    monkeypatch.setattr(tuning, "MOST_DEEP_POINTS_FOR_MATRIX", 0)
+    monkeypatch.setattr(tuning, "POINTS_FOR_LISTS", points_for_lists)
+    apart = 0.01 * draw(gaussian, 150, 150)
+    X = np.r_[np.eye(150) + apart, np.eye(150) - apart]
+    by_rows, kept = forced(X, method, index="rows", ties="canonical"), False
+    for budget in 0, 1e5, 1e6, 1e9:
+        Z = forced(X, method, index="filter", ties="canonical", budget=budget)
+        kept |= len(followed) > 1 and not np.array_equal(Z, by_rows)
+        assert_same_tree(Z, by_rows)
+    assert kept
+
+
 @pytest.mark.parametrize("ties", ["scipy", "canonical"])
 @pytest.mark.parametrize("method", ["ward", "centroid", "median"])
 def test_the_filter_goes_on_with_the_bits_of_the_tree(followed, method, ties):
@@ -65,9 +92,9 @@ def test_the_filter_goes_on_with_the_bits_of_the_tree(followed, method, ties):
     expected = forced(X, method, index="k-d tree", ties=ties)
     for budget in 0, 1e6, 1e7, 3e7, 1e12:
         Z = forced(X, method, "euclidean", "k-d tree", ties, threads=2, budget=budget)
-        (assert_same_tree if followed[-1] == "rows" else assert_same_bits)(Z, expected)
+        assert_same_bits(Z, expected)
         ends.add(followed[-1])
-    assert ends >= {"k-d tree", "filter"}
+    assert ends == {"k-d tree", "filter"}
 
 
 @pytest.mark.parametrize(("method", "metric"), [("ward", "euclidean"), ("average", "cosine")])
@@ -84,7 +111,7 @@ def test_canonical_merges_are_kept_whatever_the_threads(followed, method, metric
 
 
 @pytest.mark.parametrize("method", ["average", "weighted"])
-def test_the_tree_finds_the_lowest_of_a_crowd(followed, method):
+def test_the_tree_finds_the_lowest_of_a_crowd(method):
     X = timestamps(1200)
     Z = forced(X, method, "cosine", "k-d tree", "canonical", 3)
     assert_same_bits(Z, forced(X, method, "cosine", "k-d tree", "canonical"))
@@ -111,7 +138,7 @@ def test_the_default_plans_of_awkward_data(followed):
         assert agglo.audit(Z, X, method, metric)
 
 
-def test_one_column():
+def test_one_column_where_prim_often_runs_out_of_neighbours():
     x = np.random.default_rng(0).normal(size=200_000)
     assert_same_bits(agglo.linkage(x[:, None], ties="scipy")[:, 2], np.sort(np.diff(np.sort(x))))
 

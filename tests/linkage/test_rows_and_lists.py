@@ -16,6 +16,7 @@ from sample_points import (
     draw,
     gaussian,
     integers,
+    lattice,
     repeats,
 )
 from tree_checks import (
@@ -72,6 +73,15 @@ def test_every_metric_with_and_without_weights(method, metric, ties):
     check(X, method, metric, ties, ROOM[:2])
     if METRICS[metric].weighted:
         check(X, method, metric, ties, ROOM[1:3], w=np.arange(1, 10) / 3)
+
+
+@pytest.mark.parametrize("method", LISTING)
+def test_ladders_of_near_ties(method):
+    for seed in range(15):
+        X = draw(lattice, 49, 2) + 1e-10 * draw(gaussian, 49, 2, seed=seed)
+        check(X, method, "euclidean", "canonical", ROOM[:2])
+        Z = forced(X, method, "euclidean", "matrix", "canonical")
+        assert_same_bits(Z, forced(X, method, "euclidean", "rows", "canonical"))
 
 
 @needs_reference_scipy

@@ -11,7 +11,7 @@ from core.tuning cimport CROWD, ORDINARY_SEARCH, SEARCHES_PER_ITEM, SHARE_TO_ORD
 cdef class KdIndex(CentroidIndex):
     cdef KdTree tree
     cdef double* centres
-    cdef double* bounds  # by slot, for closer()
+    cdef double* bounds  # by slot: for closer(); or minus the slot, for offer_lowest()
     cdef double rounding
     cdef idx crowd  # of ties, beyond which a search offers only the lowest slots
 
@@ -23,7 +23,7 @@ cdef class KdIndex(CentroidIndex):
         self.tree.scale, self.rounding = 0.5 / self.centroids.share, 4 * DBL_EPSILON
         if self.duplicates is not None:
             self.tree.bounds = self.bounds = self.job.doubles(n, -1)
-        self.crowd = n
+        self.crowd = n  # which no search reaches
         if self.ties.canonical and self.ties.atol:  # which can tie any number of neighbours
             self.crowd, self.bounds = CROWD, self.job.doubles(n, 0)
             self.tree.bounds = self.bounds
@@ -95,7 +95,7 @@ cdef class KdIndex(CentroidIndex):
     cdef void offer_lowest(self, idx x, Shortlist* shortlist, int thread) noexcept nogil:
         """The least distance is known: find the lowest slot that is tied with it."""
         cdef Walk walk
-        cdef double limit = self.centroids.key_upto(shortlist.limit)
+        cdef double distance, limit = self.centroids.key_upto(shortlist.limit)
         cdef idx slot
         self.tree.start(&walk, x, self.rounding)
         walk.ceiling = self.ties.choose(x, shortlist, NOBODY).index
@@ -103,8 +103,9 @@ cdef class KdIndex(CentroidIndex):
             while walk.lanes:
                 slot = <idx>-walk.minus_slots[lowest_bit(walk.lanes)]
                 walk.lanes &= walk.lanes - 1
-                if slot != x and slot < walk.ceiling and self.distance(x, slot) <= shortlist.limit:
-                    self.ties.offer(shortlist, slot, self.distance(x, slot))
+                distance = self.distance(x, slot) if x != slot < walk.ceiling else INFINITY
+                if distance <= shortlist.limit:
+                    self.ties.offer(shortlist, slot, distance)
                     walk.ceiling = slot
         self.account(&walk, -ORDINARY_SEARCH, thread)
 

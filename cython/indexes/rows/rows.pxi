@@ -128,6 +128,8 @@ cdef class Rows(RowStore):
         cdef idx x
         cdef NearestAbove above
         cdef Lists lists
+        if self.forest.count:  # after a hand-over
+            return Index.first_neighbours(self, nearest)
         self.job.stage(0.4 if source.depth else 0.1)
         if self.in_slot_order:
             above = NearestAbove.__new__(NearestAbove)

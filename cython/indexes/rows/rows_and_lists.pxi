@@ -247,17 +247,17 @@ cdef class RowsAndLists(RowCache):
 
     cdef int first_neighbours(self, Item* nearest) except -1:
         cdef Gathering batch
-        cdef idx x, z, done = 0
+        cdef idx x, done = 0
         batch.count, batch.room = 0, BATCH_POINTS
         with nogil:
-            for x in range(self.forest.n):
+            for x in range(self.forest.n - 1):
                 restart(self.shortlists)
-                if x == self.forest.n - 1 or not (
-                        not self.forest.is_live(x) or self.pool.holds(x)
-                        or self.consult(x, x, self.shortlists) or self.gather(&batch, x)):
+                if not self.forest.is_live(x) or self.pool.holds(x) or (
+                        self.consult(x, x, self.shortlists)):
+                    continue
+                if not self.gather(&batch, x):
                     self.give_rows(&batch)
-                    for z in range(done, min(x + 1, self.forest.n - 1)):
-                        if self.forest.is_live(z):
-                            self.nearest(z, z, NOBODY, nearest + z)
+                    self.find_above(done, x + 1, nearest)
                     done = x + 1
-        return 0
+            self.give_rows(&batch)
+            return self.find_above(done, self.forest.n, nearest)

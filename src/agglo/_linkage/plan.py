@@ -81,7 +81,7 @@ class Plan:
 
     @property
     def memory(self) -> int:
-        """The most bytes beyond the input."""
+        """The most bytes beyond the input, unless the fallback takes over."""
         return self.profile_memory + self.run_memory
 
     @property

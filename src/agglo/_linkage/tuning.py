@@ -86,6 +86,6 @@ ROW_COST, ROW_COST_PER_FEATURE = 3, 0.02
 PRIM_BYTES = 700, 24  # with lists of neighbours, both ways
 TREE_PRIM_BYTES = 300, 32
 TREE_BYTES = 400, 32
-FILTER_BYTES = 700, 9
+FILTER_BYTES = 1850, 9  # with the long lists that ties may call for
 HEAP_FILTER_BYTES = 700, 13
 LIST_BYTES = 1400, 16  # beside the rows: most for the lists, and for clusters laid out as columns
