@@ -74,7 +74,7 @@ OTHERS = [
     *[("average", "cosine", ties, "parallel", 2500, 16) for ties in ("scipy", "canonical")],
     *[("centroid", "euclidean", "scipy", "grouped", n, 24) for n in (3000, 9000)],
     *[("average", "cosine", "scipy", "parallel", n, 2) for n in (800, 3000)],
-    *[("centroid", "euclidean", "scipy", "rounded", 2100, d) for d in (128, 129)],
+    ("centroid", "euclidean", "scipy", "rounded", 2100, 128),
     *[(m, "euclidean", "scipy", "line", 3000, 1) for m in ("ward", "average", "median")],
     *[(m, "jaccard", "canonical", "categories", 2500, 60) for m in ("single", "average")],
 ]

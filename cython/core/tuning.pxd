@@ -49,6 +49,7 @@ cdef enum:  # replaying SciPy's arithmetic. BITS: these count towards the plan's
     DUPLICATES_FOR_ROWS = 8  # with more pairs than this to each distinct one, the cache does better
     FEWEST_CACHED = 1 << 15  # pairs, half a megabyte
     CACHED_PER_POINT = 16  # where that is less: the heap asks for several
+    BILLED_AT_ONCE = 1000  # an atomic addition costs as much as a step
     SHALLOW = 3  # a tree this deep is replayed sooner than it is looked up
 
 cdef enum:  # distance rows

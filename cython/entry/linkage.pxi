@@ -58,7 +58,7 @@ cdef class Clustering:
         cdef Index index
         executor = executor or Executor()
         self.effort.spent, self.effort.budget = 0, plan.budget
-        if plan.driver in ("heap", "speculative") and not forest.is_done():
+        if plan.driver == "heap" and not forest.is_done():
             forest.rewind()  # the heap's layout decides ties, and comes of its whole history
         cdef bint goes_on = plan.by_centroids and forest.count > 0  # with the same centroids
         self.job.recover(self.before_index if goes_on else self.after_forest)

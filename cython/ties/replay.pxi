@@ -4,8 +4,8 @@
 
 from core.methods cimport Method, is_geometric, updated_one
 from core.sorting cimport Item, sort_by_index
-from core.tuning cimport (CACHED_PER_POINT, DUPLICATES_FOR_ROWS, FEWEST_CACHED, FEWEST_FOR_ROWS,
-                          SHALLOW)
+from core.tuning cimport (BILLED_AT_ONCE, CACHED_PER_POINT, DUPLICATES_FOR_ROWS, FEWEST_CACHED,
+                          FEWEST_FOR_ROWS, SHALLOW)
 
 # SciPy's updates round a few times for each level of the tree, by 1.1e-16 each time. This covers
 # thousands of roundings in one direction, and millions in random ones.
@@ -34,6 +34,7 @@ cdef class Replay(TieBreaker):
     cdef slot_t* depth  # by node: the longest way down to a point
     cdef slot_t* distinct  # by node: its points, with each union of equal ones as one
     cdef Effort effort
+    cdef idx unbilled
     cdef idx known  # nodes whose origin, depth and distinct points are filled in
 
     def __init__(self, Forest forest, Distances source, Duplicates duplicates, Method method,
@@ -73,6 +74,14 @@ cdef class Replay(TieBreaker):
             b = self.origin[b]
         return Step(max(a, b), min(a, b), 0, 0, 0)
 
+    cdef inline bint spend(self, idx cost) noexcept nogil:
+        """Returns whether to halt."""
+        self.unbilled += cost
+        if self.unbilled < BILLED_AT_ONCE:
+            return False
+        cost, self.unbilled = self.unbilled, 0
+        return self.effort.spend(cost, 0)
+
     cdef inline bint suits_rows(self, const Step* step) noexcept nogil:
         cdef idx a = self.distinct[step.young], b = self.distinct[step.old]
         cdef const Merge* merge = &self.forest.merges[step.young - self.forest.n]
@@ -104,7 +113,7 @@ cdef class Replay(TieBreaker):
         cdef double value = 0
         cdef bint recurs
         self.origin_of(max(a, b))
-        if self.effort.spend(10, 0):
+        if self.spend(10):
             return value
         top[0] = self.step(a, b)
         while top >= self.stack:
@@ -118,7 +127,7 @@ cdef class Replay(TieBreaker):
                 if top.young < n or 0 <= self.origin[top.old] == self.origin[top.young]:
                     # Every update maps a point's distance to itself, 0 or an ulp of 1, to itself.
                     value = self.source.pair(self.origin[top.old], self.origin[top.young])
-                    if self.effort.spend(20 + 2 * self.source.depth, 0):
+                    if self.spend(20 + 2 * self.source.depth):
                         return value
                     if recurs:
                         self.cache.remember(top.young, top.old, value)
@@ -164,7 +173,7 @@ cdef class Replay(TieBreaker):
                     self.method, top.to_left, top.to_right, self.heights[top.young - n],
                     self.forest.node_mass(merge.left), self.forest.node_mass(merge.right),
                     self.forest.node_mass(top.old))
-                if self.effort.spend(20, 0):
+                if self.spend(20):
                     return value
                 if recurs:
                     self.cache.remember(top.young, top.old, value)

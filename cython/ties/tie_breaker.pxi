@@ -6,8 +6,8 @@ from core.sorting cimport Item
 # share of a distance while coordinates are at most about 100,000 times the distance.
 cdef double RELATIVE_TOLERANCE = 1e-10
 CANONICAL_TOLERANCE = RELATIVE_TOLERANCE  # for Python
-# Farther out, the tolerance follows the rounding, up to this share of a distance.
-cdef double COARSEST_TOLERANCE = 1e-7
+# Farther out, the tolerance follows the rounding, if that is at most this share of a distance.
+cdef double COARSEST_TOLERANCE = 1e-6
 cdef double ROUNDINGS = 16  # of DBL_EPSILON; Ward's distance magnifies them by the root of a size
 
 cdef struct Shortlist:
@@ -35,7 +35,8 @@ cdef class TieBreaker:
         cdef double slack = self.rtol * fabs(distance), rounding = self.rounding
         if rounding:
             rounding *= 2 * sqrt(fabs(distance)) if self.squared else 1
-            slack = max(slack, min(rounding, self.coarsest * fabs(distance)))
+            if rounding <= self.coarsest * distance:
+                slack = max(slack, rounding)
         return distance + (slack + self.atol)
 
     @cython.final

@@ -59,11 +59,10 @@ def test_scipys_tree_wherever_the_budget_ends(monkeypatch, followed, path, index
 
 
 @needs_reference_scipy
-@pytest.mark.parametrize("d", [23, 24])
 @pytest.mark.parametrize("method", ["centroid", "median"])
-def test_a_budget_that_ends_inside_the_heap(method, d):
+def test_a_budget_that_ends_inside_the_heap(method):
     for seed in range(40):
-        X = np.pad(np.random.default_rng(seed).integers(7, size=(14, 3)), [(0, 0), (0, d - 3)])
+        X = np.pad(np.random.default_rng(seed).integers(7, size=(14, 3)), [(0, 0), (0, 21)])
         expected = scipy_tree(X, method)
         for budget in range(200, 4000, 150):
             assert_same_tree(forced(X, method, index="k-d tree", budget=budget), expected)

@@ -148,7 +148,7 @@ cdef class FilteredIndex(CentroidIndex):
 
     @cython.final
     cdef inline void account(self, Shortlist* shortlist, int thread) noexcept nogil:
-        """Ties that no list can hold mean a scan on every machine, so only they are counted."""
+        """Ties that no list can hold mean two scans on every machine, so only they are counted."""
         if shortlist.count > LONG_LIST and tie_count(shortlist) > LONG_LIST:
-            self.effort.spend(self.forest.live() * (8 + self.filter.padded // 8)
+            self.effort.spend(self.forest.live() * (16 + self.filter.padded // 2)
                               + shortlist.count * self.centroids.cost_of_key(), thread)

@@ -10,7 +10,7 @@ from core.tuning cimport BLOCK, KD_NEIGHBOURS
 
 cdef enum:
     NEAREST = KD_NEIGHBOURS + 1  # a point finds itself too
-cdef double CLEARLY_LONGER = 1 + 1e-6  # of squares: five times the coarsest tolerance
+cdef double CLEARLY_LONGER = 1 + 1e-5  # of squares: five times the coarsest tolerance
 
 
 @cython.final

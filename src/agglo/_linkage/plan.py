@@ -133,7 +133,15 @@ class Plan:
 
 
 def make_plan(profile: Profile) -> Plan:
-    return plan_for(profile, _choose_index(profile))
+    plan = plan_for(profile, _choose_index(profile))
+    deep = plan.features >= tuning.FEATURES_TO_SPECULATE
+    if not (deep and (plan.index, plan.driver) == ("filter", "heap") and plan.fallback):
+        return plan
+    # Under centroid one cluster tends to take in point after point, and a tie replays all of it.
+    surely = plan if profile.method == "median" else plan.fallback
+    if profile.spread.on_grid:
+        return surely
+    return replace(plan, driver="speculative", duplicates="merged", fallback=surely)
 
 
 def possible_indexes(profile: Profile) -> set[Index]:
@@ -178,8 +186,9 @@ def _listing_index(profile: Profile) -> Index:
 
 def index_of_rows(profile: Profile) -> Index:
     """Rows for every union, or for some."""
-    many = profile.n >= tuning.POINTS_FOR_LISTS and _lists_for(profile)
-    return _listing_index(profile) if many else "rows"
+    hub = profile.method == "centroid" and profile.features >= tuning.FEATURES_FOR_HUB_LISTS
+    pays = profile.n >= (tuning.MOST_DEEP_POINTS_FOR_MATRIX if hub else tuning.POINTS_FOR_LISTS)
+    return _listing_index(profile) if pays and _lists_for(profile) else "rows"
 
 
 def _general_index(profile: Profile) -> Index:
@@ -267,12 +276,7 @@ def plan_for(profile: Profile, index: Index) -> Plan:
     if index != "filter" and plan.tie_breaker != "replay" and profile.prepared.formula != "cosine":
         return plan
     cost = (tuning.ROW_COST + tuning.ROW_COST_PER_FEATURE * plan.features) * plan.n**2
-    plan = replace(plan, budget=cost, fallback=plan_for(profile, _general_index(profile)))
-    if (index, plan.driver) != ("filter", "heap") or plan.features < tuning.FEATURES_TO_SPECULATE:
-        return plan
-    # Under centroid one cluster tends to take in point after point, and a tie replays all of it.
-    surely = plan if profile.method == "median" else plan.fallback
-    return replace(plan, driver="speculative", duplicates="merged", fallback=surely)
+    return replace(plan, budget=cost, fallback=plan_for(profile, _general_index(profile)))
 
 
 def _plain_plan(profile: Profile, index: Index, row_budget: int = 0) -> Plan:

@@ -44,6 +44,7 @@ class Spread(NamedTuple):
     ties: int = 0  # how many neighbours are commonly tied for nearest
     blurred: float = 0  # the share of the points that float32 cannot tell from the nearest
     noisy: bool = False  # SciPy's rounding would show in many heights, which are then replayed
+    on_grid: bool = False  # some neighbours are exactly as near as others
     near: float = math.inf  # points within twice a neighbour's distance, which a k-d tree visits
 
 
@@ -143,12 +144,15 @@ def _sample(job: kernels.Job, prepared: Prepared, unique: Slots, origin: Floats)
     def within(limits: Floats) -> NDArray[np.intp]:
         return np.sort(np.count_nonzero(keys <= limits[:, None], axis=1)) - 1
 
+    def common(signs: NDArray[np.bool_] | np.bool_) -> bool:
+        return bool(signs.sum() >= tuning.SAMPLED_TO_WARN)
+
     ties = within(nearest[:, 1] * (1 + kernels.CANONICAL_TOLERANCE) + noise)
     return Spread(
         ties=int(ties[-tuning.SAMPLED_TO_WARN]),
         blurred=float(within(nearest[:, 1] + blur).mean() / count),
-        # Beyond the promised accuracy.
-        noisy=bool(np.count_nonzero(1e-9 * nearest[:, far] < noise) >= tuning.SAMPLED_TO_WARN),
+        noisy=common(1e-9 * nearest[:, far] < noise),  # beyond the promised accuracy
+        on_grid=common((np.diff(nearest[:, : tuning.LISTED + 1]) == 0).any(axis=1)),
         near=int(within(4 * nearest[:, tuning.NEIGHBOUR])[2 * len(sample) // 3]),
     )
 

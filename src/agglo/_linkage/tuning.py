@@ -23,6 +23,7 @@ ROW_BUDGET = 500_000_000, 1500  # bytes of rows, and more for each point
 FEWEST_ROWS = 32  # where memory is short
 LISTED_FOR_ROWS = 48  # longer lists spare rows, but take more to fill and measure more in vain
 POINTS_FOR_LISTS = 30_000  # fewer are up to 1.7 times as fast in rows, which take 2.3 GB at most
+FEATURES_FOR_HUB_LISTS = 128  # lists make the rows of a hub's points in batches, which pays here
 
 
 class Crossover(NamedTuple):
