@@ -5,6 +5,7 @@ import json
 from functools import cache
 
 import fresh_process
+import numpy as np
 import pytest
 from sample_points import METHODS, METRICS, PATHS, below_float32, decimals, draw, gaussian, repeats
 from scipy.spatial import distance
@@ -35,6 +36,12 @@ def results():
                     path[1],
                 )
                 yield f"{path} {d} {ties}", forced(X, *path, ties, threads=2)
+    X = np.r_[np.eye(150), 0.01 * draw(gaussian, 300, 150) - 0.5]
+    for budget in np.geomspace(1e6, 1e8, 9):
+        yield (
+            f"hand-over {budget}",
+            forced(X, "ward", index="filter", ties="canonical", budget=budget),
+        )
 
 
 @cache
