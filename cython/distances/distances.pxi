@@ -49,7 +49,7 @@ cdef class Distances:
         abstract()
 
     cdef double offset(self) noexcept:
-        """How far the points lie from the origin, if not on it, and if distances have their unit."""
+        """How far the points off the origin lie from it; 0 if distances have another unit."""
         return 0
 
     cdef void pack(self, double* panel, idx lane, idx point) noexcept nogil:
