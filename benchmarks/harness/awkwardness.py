@@ -43,7 +43,7 @@ def coded_gaps(rng, n, d):
 
 def near_duplicates(rng, n, d):
     X, count = _noise(rng, n, d), int(n * rng.uniform(0.1, 0.9))
-    originals = X[rng.integers(_power(rng, 0, 3), size=count)]
+    originals = X[rng.integers(_power(rng, 0, 3), size=count) % n]
     X[:count] = originals + _power(rng, -15, -1) * _noise(rng, count, d)
     return X.astype(rng.choice(["float32", "float64"]))
 

@@ -15,6 +15,7 @@ from harness.settings import size
 from harness.timing import best_of, pass_seconds
 
 _FEATURES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 384)
+_FEWEST, _MOST = 10_000, 300_000
 _MANY_FEATURES = 32
 _ANGULAR = ("cosine", "correlation")
 _METRICS = ("euclidean", "euclidean", "sqeuclidean", "cityblock", *_ANGULAR)
@@ -37,21 +38,31 @@ class Case:
 
 
 def draw(rng, max_n):
+    """`max_n` limits only the cases whose time is quadratic."""
     method = str(rng.choice(METHODS))
     metric = "euclidean" if method in GEOMETRIC else str(rng.choice(_METRICS))
     d = rng.choice([d for d in _FEATURES if d >= 6 * (metric in _ANGULAR)])
-    n = round(np.exp(rng.uniform(*np.log([min(size(10_000), max_n), max_n]))))
     ties = str(rng.choice(["auto", "auto", "canonical"]))
+    noise = np.random.default_rng(0).normal(size=(_FEWEST, d))
+    if d <= 8 and agglo.explain(noise, method, metric).index == "k-d tree":
+        max_n = size(_MOST)
+    n = round(np.exp(rng.uniform(*np.log([min(size(_FEWEST), max_n), max_n]))))
     return Case(KINDS[rng.integers(len(KINDS))], method, metric, n, int(d), ties)
+
+
+def _timed(call):
+    """A call of half a second or more is timed once."""
+    seconds, Z = best_of(call, once=True)
+    return (seconds, Z) if seconds > 0.5 else best_of(call)
 
 
 def measure(case, rng):
     X = case.kind(rng, case.n, case.d)
     link = partial(agglo.linkage, method=case.method, metric=case.metric, ties=case.ties)
-    ordinary, _ = best_of(partial(link, rng.normal(size=X.shape)))
+    ordinary, _ = _timed(partial(link, rng.normal(size=X.shape)))
     limits = [("agglo, noise", ordinary, _TIMES_ORDINARY)]
     if case.d >= _MANY_FEATURES or case.metric in _ANGULAR:
-        limits.append(("a pass", pass_seconds(X, case.metric, 4000), _PASSES))
+        limits.append(("a pass", pass_seconds(X, case.metric, 3000), _PASSES))
     peer, theirs, within = max(limits, key=lambda limit: limit[1] * limit[2])
     patience, reports = 1 + _GIVEN_UP_AT * within * theirs, []
 
@@ -65,7 +76,7 @@ def measure(case, rng):
         return link(X, progress=report)
 
     try:
-        ours, Z = best_of(call)
+        ours, Z = _timed(call)
     except TimeoutError as error:
         return Row(patience, str(error), peer, theirs, within=within)
     checked = check_sample(Z, X, case.method, case.metric)

@@ -60,6 +60,9 @@ def general():
         case = f"{method}/{metric}, {source}"
         yield f"{case}, time", partial(_time, source, method, metric, passes)
         yield f"{case}, memory", partial(_memory, source, method, metric)
+    source = data("synthetic molecules", 500_000, 2048)
+    yield f"average/jaccard, {source}, time", partial(_time, source, "average", "jaccard", 3)
+    yield f"average/jaccard, {source}, memory", partial(_memory, source, "average", "jaccard")
     source = data("synthetic molecules", 50_000, 2048)
     case = f"average/jaccard up to 0.3, {source}"
     yield case, partial(_low_merges, source, "average", "jaccard", 0.3)

@@ -220,23 +220,36 @@ static inline int lowest_bit(uint64_t bits) {
 #define atomic_swap_if(p, old, x) (_InterlockedCompareExchange64(p, x, old) == (old))
 #endif
 
-static inline vec add_common_bits(vec total, uint64_t word, vec words) {
 #if LANES > 2
-    typedef __typeof__(X86(set1_epi8)(0)) ints;
-    const ints nibbles = X86(set1_epi8)(15), both = (ints)words & (int64_t)word, zero = {0};
+typedef __typeof__(X86(set1_epi8)(0)) ints;
+static inline vec tally_common_bits(vec tally, uint64_t word, vec words) {
+    const ints nibbles = X86(set1_epi8)(15), zero = {0}, u = zero + (int64_t)word, v = (ints)words;
     const ints ones = X86(unpacklo_epi64)(zero + 0x0302020102010100, zero + 0x0403030203020201);
-    ints bytes = X86(shuffle_epi8)(ones, both & nibbles)
-                 + X86(shuffle_epi8)(ones, X86(srli_epi16)(both, 4) & nibbles);
-    return (vec)((ints)total + X86(sad_epu8)(bytes, zero));
-#else
-    uint64_t totals[LANES], others[LANES];
-    memcpy(totals, &total, sizeof total);
-    memcpy(others, &words, sizeof words);
-    for (int k = 0; k < LANES; k++) totals[k] += popcount(word & others[k]);
-    memcpy(&total, totals, sizeof total);
-    return total;
-#endif
+    const ints high = X86(srli_epi16)(v, 4) & nibbles & X86(srli_epi16)(u, 4);
+    return (vec)((ints)tally + X86(shuffle_epi8)(ones, v & nibbles & u)
+                 + X86(shuffle_epi8)(ones, high));
 }
+static inline vec tallied(vec tally) {
+    const ints whole = (ints)splat(0x1p52); /* whose last bit counts ones */
+    return (vec)(whole + X86(sad_epu8)((ints)tally, (ints){0})) - (vec)whole;
+}
+#else
+static inline vec tally_common_bits(vec tally, uint64_t word, vec words) {
+    uint64_t counts[LANES], others[LANES];
+    memcpy(counts, &tally, sizeof tally);
+    memcpy(others, &words, sizeof words);
+    for (int k = 0; k < LANES; k++) counts[k] += popcount(word & others[k]);
+    memcpy(&tally, counts, sizeof tally);
+    return tally;
+}
+static inline vec tallied(vec tally) {
+    int64_t counts[LANES];
+    double values[LANES];
+    memcpy(counts, &tally, sizeof tally);
+    for (int k = 0; k < LANES; k++) values[k] = (double)counts[k];
+    return load(values);
+}
+#endif
 
 #ifdef _WIN32
 __declspec(dllimport) void __stdcall Sleep(unsigned long);

@@ -38,7 +38,9 @@ cdef extern from "core/vector.h" nogil:
     vec where_unequal(vec a, vec b, vec yes)  # 0 elsewhere
     vec keep_lanes(unsigned bits, vec v)  # infinity where bit k is clear
     vec tagged(vec a, int64_t tag)  # `tag` replaces the bits of TAG_MASK, the lowest 30
-    vec add_common_bits(vec total, uint64_t word, vec words)  # in each lane's bits, as an integer
+    # Counts bits in each lane, in a form of its own that starts as 0 and holds 31 words' worth.
+    vec tally_common_bits(vec tally, uint64_t word, vec words)
+    vec tallied(vec tally)  # the counts as numbers
     double first_lane(vec v)
     double least_lane(vec v)
     vec runs_of(vec a, vec b, int run, bint odd)  # the even or odd runs of a and b, in turn

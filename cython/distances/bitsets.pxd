@@ -6,6 +6,9 @@ from libc.string cimport memcpy
 from core.vector cimport *
 from distances.sums cimport ONE_PAIR, PANEL, Shape, TILE, Tile, sums_in
 
+cdef enum:
+    TALLIED = 16  # words at a time
+
 
 cdef inline uint64_t word_of_bytes(const char* entries, idx count, bint* binary) noexcept nogil:
     cdef uint64_t eight, word = 0, low_bits = 0x0101010101010101ULL  # of each byte
@@ -51,9 +54,8 @@ cdef inline bint pack_bits(const char* X, idx itemsize, idx n, idx features,
 
 cdef inline void common_bits(const Tile* tile, Shape shape, vec* totals) noexcept nogil:
     cdef const uint64_t* const* u = <const uint64_t* const*>tile.u
-    cdef vec whole = splat(2.0 ** 52)  # whose last bit counts ones
-    cdef vec sums[TILE]
-    cdef idx f, common = 0
+    cdef vec tallies[TILE]
+    cdef idx f, run, common = 0
     cdef int k
     if shape == ONE_PAIR:
         for f in range(tile.features):
@@ -61,10 +63,13 @@ cdef inline void common_bits(const Tile* tile, Shape shape, vec* totals) noexcep
         totals[0] = splat(common)
         return
     for k in range(sums_in(shape)):
-        sums[k] = whole
-    for f in range(tile.features):
+        totals[k] = splat(0)
+    for run in range(ceil_div(tile.features, TALLIED)):
         for k in range(sums_in(shape)):
-            sums[k] = add_common_bits(sums[k], u[k // 2][f],
-                                      load(tile.v + f * PANEL + k % 2 * LANES))
-    for k in range(sums_in(shape)):
-        totals[k] = sums[k] - whole
+            tallies[k] = splat(0)
+        for f in range(run * TALLIED, min((run + 1) * TALLIED, tile.features)):
+            for k in range(sums_in(shape)):
+                tallies[k] = tally_common_bits(tallies[k], u[k // 2][f],
+                                               load(tile.v + f * PANEL + k % 2 * LANES))
+        for k in range(sums_in(shape)):
+            totals[k] = totals[k] + tallied(tallies[k])

@@ -241,14 +241,14 @@ def _points_for_tree(crossover: tuning.Crossover, features: int) -> int:
 def _index_for_spread(profile: Profile) -> Index:
     """A guess that spares a hand-over, and that the plan's budget keeps from doing much harm."""
     spread = profile.spread
+    if not profile.canonical and (spread.noisy or spread.ties > tuning.MOST_REPLAYED_TIES):
+        return _general_index(profile)
     if profile.features in tuning.DOUBTFUL_FEATURES:
         by_tree = tuning.COST_OF_A_FEATURE * (spread.near + tuning.POINTS_ON_THE_WAY)
         if by_tree * profile.features * profile.n < _cost_of_filter(profile):
             return "k-d tree"
-    replayed = not profile.canonical and (spread.noisy or spread.ties > tuning.MOST_REPLAYED_TIES)
-    if spread.blurred > tuning.BLURRED or replayed or spread.ties > tuning.MOST_LISTED_TIES:
-        return _general_index(profile)
-    return "filter"
+    crowded = spread.blurred > tuning.BLURRED or spread.ties > tuning.MOST_LISTED_TIES
+    return _general_index(profile) if crowded else "filter"
 
 
 def _cost_of_filter(profile: Profile) -> float:

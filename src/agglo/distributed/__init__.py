@@ -109,9 +109,12 @@ def linkage(
         # Not the default, since starting Dask workers sets OMP_NUM_THREADS=1 in this process too.
         threads = thread_count(cpu_count(), points.cost)
 
+        of_one_plan = stack.enter_context(ExitStack())
+
         def remote(plan: Plan, prepared: Prepared, frame: Frame | None) -> kernels.Remote:
             recipe = Recipe(uuid4().hex, plan, replace(prepared, points=prepared.points[:0]), frame)
-            searches = stack.enter_context(closing(Searches(client, recipe, prepared.points)))
+            of_one_plan.close()  # a fallback needs the workers' memory
+            searches = of_one_plan.enter_context(closing(Searches(client, recipe, prepared.points)))
             return kernels.Remote(searches, threads * searches.least_pairs)
 
         report = stack.enter_context(reporting(progress, points.n - 1, "merge"))
