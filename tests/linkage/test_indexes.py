@@ -199,11 +199,11 @@ def test_ties_at_many_features_need_no_rows(method, d):
 
 
 @both_rules
-@pytest.mark.parametrize("method", ["ward", "centroid"])
+@pytest.mark.parametrize("method", ["single", "ward", "centroid"])
 def test_the_sample_chooses_between_equal_trees(method, ties):
     """The k-d tree suits points near a plane, and the filter those that fill their space."""
     rng = np.random.default_rng(0)
-    flat, full = rng.normal(size=(5000, 2)) @ rng.normal(size=(2, 16)), rng.normal(size=(5000, 16))
+    flat, full = rng.normal(size=(6500, 2)) @ rng.normal(size=(2, 16)), rng.normal(size=(6500, 16))
     for X, chosen, other in (flat, "k-d tree", "filter"), (full, "filter", "k-d tree"):
         assert agglo.explain(X, method, ties=ties).index == chosen
         Z = forced(X, method, "euclidean", other, ties, threads=2)

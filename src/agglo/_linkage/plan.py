@@ -214,11 +214,7 @@ def _choose_index(profile: Profile) -> Index:
         pays = n >= min(_points_for_tree(crossover, features), tuning.MOST_POINTS_FOR_ROWS)
         return "members" if pays and features <= tuning.MOST_FEATURES_FOR_MEMBERS else general
     if method == "single":
-        n = profile.distinct
-        if "k-d tree" in possible and n >= _points_for_tree(tuning.PRIM, features):
-            return "k-d tree"
-        pays = n > tuning.MOST_SMALL_POINTS and n * features >= tuning.COORDINATES_FOR_FILTER
-        return "filter" if pays and profile.spread.blurred < tuning.BLURRED_LISTS else general
+        return _index_for_prim(profile, "k-d tree" in possible) or general
     if method in _INVERTING:
         crossover = tuning.CLOSEST_PAIR if profile.canonical else tuning.HEAP
     elif profile.canonical:
@@ -233,6 +229,18 @@ def _choose_index(profile: Profile) -> Index:
     return _index_for_spread(profile) if pays else general
 
 
+def _index_for_prim(profile: Profile, tree_is_possible: bool) -> Index | None:
+    n, features = profile.distinct, profile.features
+    filter_pays = n > tuning.MOST_SMALL_POINTS and n * features >= tuning.COORDINATES_FOR_FILTER
+    if tree_is_possible and (
+        _tree_beats_filter(profile)
+        if filter_pays and features in tuning.DOUBTFUL_FEATURES
+        else n >= _points_for_tree(tuning.PRIM, features)
+    ):
+        return "k-d tree"
+    return "filter" if filter_pays and profile.spread.blurred < tuning.BLURRED_LISTS else None
+
+
 def _points_for_tree(crossover: tuning.Crossover, features: int) -> int:
     leaves = 1 << min(features, 40)  # more than there can be points
     return crossover.fixed + max(crossover.per_leaf * leaves, crossover.per_feature * features)
@@ -243,17 +251,20 @@ def _index_for_spread(profile: Profile) -> Index:
     spread = profile.spread
     if not profile.canonical and (spread.noisy or spread.ties > tuning.MOST_REPLAYED_TIES):
         return _general_index(profile)
-    if profile.features in tuning.DOUBTFUL_FEATURES:
-        by_tree = tuning.COST_OF_A_FEATURE * (spread.near + tuning.POINTS_ON_THE_WAY)
-        if by_tree * profile.features * profile.n < _cost_of_filter(profile):
-            return "k-d tree"
+    if profile.features in tuning.DOUBTFUL_FEATURES and _tree_beats_filter(profile):
+        return "k-d tree"
     crowded = spread.blurred > tuning.BLURRED or spread.ties > tuning.MOST_LISTED_TIES
     return _general_index(profile) if crowded else "filter"
 
 
+def _tree_beats_filter(profile: Profile) -> bool:
+    read = (profile.spread.near + tuning.POINTS_ON_THE_WAY) * profile.features * profile.n
+    return tuning.COST_OF_A_FEATURE * read < _cost_of_filter(profile)
+
+
 def _cost_of_filter(profile: Profile) -> float:
-    """It halves where rounds fill its tiles, or where the heap makes the k-d tree dear."""
-    halved = profile.canonical != (profile.method in _INVERTING)
+    """It halves where batches fill its tiles, or where the heap makes the k-d tree dear."""
+    halved = profile.method == "single" or profile.canonical != (profile.method in _INVERTING)
     pairs = profile.n * (profile.distinct + tuning.COST_OF_A_LIST)
     return tuning.COST_OF_A_FEATURE * pairs / (1 + halved)
 
@@ -271,7 +282,9 @@ def plan_for(profile: Profile, index: Index) -> Plan:
     if profile.method == "single":
         return plan
     if index == "k-d tree" and plan.features >= tuning.DOUBTFUL_FEATURES.start:
-        return replace(plan, budget=_cost_of_filter(profile), fallback=plan_for(profile, "filter"))
+        overrun = tuning.HEAP_OVERRUN if plan.driver == "heap" else tuning.OVERRUN
+        budget = overrun * _cost_of_filter(profile)
+        return replace(plan, budget=budget, fallback=plan_for(profile, "filter"))
     # Few features leave room for few ties, unless the tolerance is absolute.
     if index != "filter" and plan.tie_breaker != "replay" and profile.prepared.formula != "cosine":
         return plan

@@ -77,6 +77,8 @@ DOUBTFUL_FEATURES = range(9, 33)  # the sample chooses between the k-d tree and 
 POINTS_ON_THE_WAY = 175  # that a search of the tree reads besides the near ones
 COST_OF_A_FEATURE = 1.2  # nanoseconds for each of those; and for each point that the filter reads
 COST_OF_A_LIST = 5000  # keeping one costs as much as filtering so many points
+# Times the filter's cost that the tree may take: either estimate can be off by two. BITS
+OVERRUN, HEAP_OVERRUN = 2, 4  # the heap has more to lose, since it starts again
 
 FEATURES_TO_SPECULATE = 24  # from here, doing without SciPy's heap is 1.5 times as fast. BITS
 
