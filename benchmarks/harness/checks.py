@@ -48,6 +48,7 @@ def check_sample(Z, X, method, metric):
     sizes = np.concatenate([np.ones(n), Z[:, 3]])[children]
     assert np.array_equal(np.sort(children, axis=None), np.arange(2 * n - 2)), "not a tree"
     assert np.array_equal(sizes.sum(axis=1), Z[:, 3]), "wrong sizes"
+    offset = 0 if X.dtype == bool else np.abs(X).max(axis=1).min()
     if method in GEOMETRIC:
         X, rows = X - np.median(X[:: 1 + n // 100], axis=0), np.arange(n - 1)
     else:
@@ -57,13 +58,21 @@ def check_sample(Z, X, method, metric):
         *np.linspace(0.2, 0.8, half) * len(rows),
         *np.geomspace(2, 2 + len(rows) / 20, half),
     ]
-    close = {"rtol": 1e-8, "atol": 1e-13 * max(Z[:, 2].max(), metric in ("cosine", "correlation"))}
+    atol = 1e-13 * max(Z[:, 2].max(), metric in ("cosine", "correlation"))
     for row in rows[-np.clip(np.array(from_top, int), 1, len(rows))]:
         small, large = children[row, np.argsort(sizes[row])]
         clusters, distances = _distances_from(small, X, children[:row], method, metric)
         found = [distances[clusters == large][0], distances[clusters != small].min()]
-        np.testing.assert_allclose(found, Z[row, 2], **close, err_msg=f"row {row}")
+        rtol = 1e-8 + _share_of_rounding(offset, Z[row, 2], metric)
+        np.testing.assert_allclose(found, Z[row, 2], rtol, atol, err_msg=f"row {row}")
     return "sampled merges"
+
+
+def _share_of_rounding(offset, height, metric):
+    """The tolerance of canonical ties far from the origin, as docs/ties.md gives it."""
+    lengths = {"euclidean": height, "cityblock": height, "sqeuclidean": height**0.5 / 2}
+    rounding, length = 3.6e-15 * offset, lengths.get(metric, 0)
+    return rounding / length if rounding < 1e-6 * length else 0
 
 
 def _distances_from(cluster, X, merges, method, metric):
@@ -77,7 +86,10 @@ def _distances_from(cluster, X, merges, method, metric):
     own = np.searchsorted(clusters, cluster)
     weights = 0.5 ** depth[:n] if method in ("weighted", "median") else 1 / sizes[labels]
     if method in GEOMETRIC:
-        centres = sparse.csr_array((weights, (labels, np.arange(n)))) @ X
+        members = X[np.unique(labels, return_index=True)[1]]  # equal points have an exact mean
+        centres = members + sparse.csr_array((weights, (labels, np.arange(n)))) @ (
+            X - members[labels]
+        )
         scale = 2 * sizes * sizes[own] / (sizes + sizes[own]) if method == "ward" else 1
         return clusters, cdist(centres[[own]], centres)[0] * np.sqrt(scale)
     pairs = cdist(X[labels == own], X, metric)
