@@ -133,7 +133,9 @@ cdef class Distances:
         return columns
 
     @cython.final
-    cdef void pack_block(self, Columns* columns, idx block, int _thread) noexcept nogil:
+    cdef void pack_block(self, Columns* columns, idx block, int thread) noexcept nogil:
         cdef idx k
         for k in range(block * BLOCK, min((block + 1) * BLOCK, columns.count)):
             self.place(columns, k, columns.ids[k])
+            if self.job.halted(thread, self.depth):
+                return

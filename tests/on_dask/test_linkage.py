@@ -72,7 +72,8 @@ def test_same_bits_as_the_local_call(client, tasks, points, method, metric):
 def test_rows_and_lists(client, tasks, monkeypatch, method, metric, keywords):
     monkeypatch.setattr(tuning, "ROW_BUDGET", (0, 400))
     monkeypatch.setattr(tuning, "POINTS_FOR_LISTS", 0)
-    X = tied() > 0 if metric == "jaccard" else np.abs(tied())
+    monkeypatch.setattr(tuning, "MOST_POINTS_FOR_MATRIX", 0)
+    X = (tied() > 0 if metric == "jaccard" else np.abs(tied()))[:1200]
     Z = linkage(X, method, metric, client=client, **keywords)
     assert_same_bits(Z, agglo.linkage(X, method, metric, ties="canonical", **keywords))
     assert len(set(tasks.of("list_across"))) == 2

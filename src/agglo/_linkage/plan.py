@@ -277,8 +277,8 @@ def plan_for(profile: Profile, index: Index) -> Plan:
     if not plan.by_centroids:
         if not _lists_for(profile):
             return plan
-        lean = _plain_plan(profile, _listing_index(profile), tuning.FEWEST_ROWS * 8 * plan.n)
-        return replace(plan, lean=lean)
+        lean = index if index in _WITH_LISTS else "lists"
+        return replace(plan, lean=_plain_plan(profile, lean, tuning.FEWEST_ROWS * 8 * plan.n))
     if profile.method == "single":
         return plan
     if index == "k-d tree" and plan.features >= tuning.DOUBTFUL_FEATURES.start:
