@@ -126,7 +126,8 @@ def frame_for(prepared: Prepared) -> Frame:
     step = math.ceil(len(prepared.points) / tuning.SAMPLE_FOR_ORIGIN)
     sample = _means(prepared, slice(None, None, step))
     largest = 1.0 if prepared.formula == "cosine" else largest_magnitude(prepared.points)
-    return Frame(np.sort(sample, axis=0)[len(sample) // 2], 2 * largest)
+    medians = [np.sort(sample.T[some])[:, len(sample) // 2] for some in row_chunks(sample.T)]
+    return Frame(np.concatenate(medians), 2 * largest)
 
 
 def _sample(job: kernels.Job, prepared: Prepared, unique: Slots, origin: Floats) -> Spread:
