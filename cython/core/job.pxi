@@ -74,6 +74,7 @@ cdef class Job:
     cdef bint helpers_late  # last time, so probably again
     cdef idx unpolled
     cdef double polled_at, stage_start, stage_share, finished
+    cdef double reserved  # the share of the progress that is kept for a fallback
     cdef char padding[CACHE_LINE]  # every thread reads `failed`, while the caller writes the above
     cdef int64_t failed
     cdef char more_padding[CACHE_LINE]
@@ -161,7 +162,7 @@ cdef class Job:
     cdef void stage(self, double share) noexcept nogil:
         """Start a phase that takes this share of what remains to be done."""
         self.stage_start = self.finished
-        self.stage_share = share * (1 - self.finished)
+        self.stage_share = share * (1 - self.reserved - self.finished)
 
     cdef inline void advance(self, double share) noexcept nogil:
         self.finished = self.stage_start + share * self.stage_share

@@ -12,6 +12,7 @@ cdef enum:  # the job
     MICROSECONDS_PER_POLL = 40000  # taking the GIL can cost 5 ms beside a busy Python thread
     COST_TO_SHARE = 1500  # handing work to a running thread takes a few hundred nanoseconds
     HEAD_START = 3  # the first searches may take 1 / this of a budget, before any merge. BITS
+    RESERVED_PERCENT = 10  # of the progress, for a late hand-over; more would end in a leap
     SPINS = 200  # a few microseconds; then a waiting thread gives its core to whoever wants it
     YIELDS = 400  # about as long as waking takes, several times over; then it parks
     SPINS_TO_TAKE_BACK = 50  # a helper that is awake has begun by then

@@ -3,6 +3,7 @@
 from core.methods cimport (AVERAGE, CENTROID, COMPLETE, MEDIAN, Method, SINGLE, WARD, WEIGHTED,
                            is_reducible)
 from core.sorting cimport Item
+from core.tuning cimport RESERVED_PERCENT
 from indexes.rows.unions cimport row_stride
 
 cdef double SMALLEST_HEIGHT = 2.0 ** -470  # below this, a square may have underflowed
@@ -62,6 +63,9 @@ cdef class Clustering:
             forest.rewind()  # the heap's layout decides ties, and comes of its whole history
         cdef bint goes_on = plan.by_centroids and forest.count > 0  # with the same centroids
         self.job.recover(self.before_index if goes_on else self.after_forest)
+        # Replays can pass the budget after the last merge, and progress must still have room.
+        self.job.reserved = RESERVED_PERCENT / 100.0 * (plan.tie_breaker == "replay")
+        self.job.stage(1)
         if not goes_on:
             self.ties = self.new_ties(plan)
         if plan.driver == "plain prim":

@@ -137,6 +137,21 @@ def test_the_default_plans_of_awkward_data(followed):
         assert agglo.audit(Z, X, method, metric)
 
 
+def test_progress_goes_on_after_a_hand_over_at_the_end(followed):
+    """Two heights are a rounding apart, and SciPy's own need those of a hub that holds all else."""
+    X, shares = draw(gaussian, 4000, 300), []
+    X = np.r_[X / np.linalg.norm(X, axis=1, keepdims=True), np.zeros((2, 300))]
+    X[-2:, 0] = 100, 100 + agglo.linkage(X[:-2], "centroid")[-1, 2]
+
+    def report(share):
+        shares.append((followed[-1:], share))
+
+    Z = forced(X, "centroid", index="filter", report=report, budget=1e8)
+    assert followed[0] == "filter" != followed[-1] and agglo.audit(Z, X, "centroid")
+    later = [share for index, share in shares if index == followed[-1:]]
+    assert 0.85 < later[0] < later[-1] <= 1
+
+
 def test_one_column_where_prim_often_runs_out_of_neighbours():
     x = np.random.default_rng(0).normal(size=200_000)
     assert_same_bits(agglo.linkage(x[:, None], ties="scipy")[:, 2], np.sort(np.diff(np.sort(x))))
