@@ -12,8 +12,10 @@ from sample_points import METRICS
 from scipy.cluster import hierarchy
 from scipy.spatial import distance
 
+import agglo
 from agglo._core.instruction_sets import kernels
 from agglo._input.read import read_input
+from agglo._input.weights import weighed
 from agglo._linkage.plan import make_plan, plan_for, possible_indexes
 from agglo._linkage.profile import Profile
 from agglo._linkage.run import Request, cluster
@@ -42,6 +44,7 @@ def forced(
     rows=12,
     listed=8,
     max_distance=None,
+    sample_weight=None,
     **kw,
 ):
     """`linkage` in this index and on this many threads, however small the input. It hands over to
@@ -63,7 +66,7 @@ def forced(
 
     request = Request(method, ties == "canonical", threads, report, max_distance=max_distance)
     return cluster(
-        read_input(y, metric, kw, endless=max_distance is not None),
+        weighed(read_input(y, metric, kw, endless=max_distance is not None), sample_weight),
         request,
         planner if index else make_plan,
     )
@@ -88,6 +91,18 @@ def scipy_tree(X, method, metric="euclidean", **kwargs):
         level = hierarchy.cophenet(Z)[distance.pdist(names) == 0].max(initial=0)
         Z[Z[:, 2] <= level, 2] = 0
     return Z
+
+
+def assert_tree_of_distances(y, method, metric, **keywords):
+    """Each general index gives SciPy's tree of `pdist`'s distances; and under canonical ties, one
+    valid tree. Returns that."""
+    expected = hierarchy.linkage(agglo.pdist(y, metric, **keywords), method)
+    canonical = agglo.linkage(y, method, metric, ties="canonical", **keywords)
+    for index in ("matrix", "rows", "lists")[: 2 if method == "single" else 3]:
+        assert_same_tree(forced(y, method, metric, index, threads=2, **keywords), expected)
+        assert_same_bits(forced(y, method, metric, index, "canonical", 2, **keywords), canonical)
+    assert agglo.audit(canonical, y, method, metric, **keywords)
+    return canonical
 
 
 def assert_same_bits(actual, expected):

@@ -11,6 +11,7 @@ from .inputs import GEOMETRIC
 from .settings import size
 
 _MOST_FOR_SCIPY = 2000
+_MOST_FOR_SCIPY_TIES = 50_000
 _MOST_POINTS_TO_AUDIT = 10_000
 _SAMPLED_MERGES = 6
 _MOST_MEMBERS = 8  # of a sampled cluster whose distances to all points are needed
@@ -29,7 +30,7 @@ def check_tree(Z, y, method, metric="euclidean", *, ties="auto", peer=None):
         report = agglo.audit(Z, y, method, metric)
         assert report.valid, report
         return "audit"
-    return check_sample(Z, y, method, metric)
+    return check_sample(Z, y, method, metric, ties)
 
 
 def same_tree(Z, other):
@@ -40,7 +41,7 @@ def same_heights(Z, heights):
     return np.allclose(Z[:, 2], heights, rtol=1e-9, atol=1e-13 * heights.max())
 
 
-def check_sample(Z, X, method, metric):
+def check_sample(Z, X, method, metric, ties="auto"):
     """From the method's definition: in a few rows, a child's nearest cluster is the other child,
     at the stated height. The rows are spread evenly, and then ever closer to the root."""
     X = X if X.dtype == bool else np.asarray(X, float)
@@ -48,7 +49,8 @@ def check_sample(Z, X, method, metric):
     sizes = np.concatenate([np.ones(n), Z[:, 3]])[children]
     assert np.array_equal(np.sort(children, axis=None), np.arange(2 * n - 2)), "not a tree"
     assert np.array_equal(sizes.sum(axis=1), Z[:, 3]), "wrong sizes"
-    offset = 0 if X.dtype == bool else np.abs(X).max(axis=1).min()
+    canonical = ties == "canonical" or (ties == "auto" and n > _MOST_FOR_SCIPY_TIES)
+    offset = np.abs(X).max(axis=1).min() if canonical and X.dtype != bool else 0
     if method in GEOMETRIC:
         X, rows = X - np.median(X[:: 1 + n // 100], axis=0), np.arange(n - 1)
     else:

@@ -14,7 +14,7 @@ import numpy as np
 import agglo
 
 from . import settings
-from .timing import best_of
+from .timing import ONCE_ABOVE_SECONDS, best_of
 
 
 class Run(NamedTuple):
@@ -52,7 +52,7 @@ def _serve(request):
 
     Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
     before = _status("VmRSS")
-    seconds, Z = best_of(call, once=not repeat)
+    seconds, Z = best_of(call, once_above=ONCE_ABOVE_SECONDS * repeat)
     np.save(Path(folder, "Z.npy"), Z)
     print(json.dumps([seconds, max(peaks[0] - before, 1)]))
 

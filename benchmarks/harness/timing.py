@@ -14,7 +14,7 @@ TWICE_ABOVE_SECONDS = 1
 LEAST_SECONDS = 0.1  # a quick call is repeated for this long
 
 
-def best_of(call, allocates=0, once=False):
+def best_of(call, allocates=0, once_above=ONCE_ABOVE_SECONDS):
     """The least seconds that `call` takes, and its result.
 
     A virtual machine can be many times slower at the first touch of a page that its host has
@@ -28,8 +28,8 @@ def best_of(call, allocates=0, once=False):
         result = call()
         stop = time.perf_counter()
         best, runs = min(best, stop - start), runs + 1
-        wanted = 1 if best > ONCE_ABOVE_SECONDS else 2 if best > TWICE_ABOVE_SECONDS else 3
-        if once or settings.tiny or (runs >= wanted and stop - began > LEAST_SECONDS):
+        wanted = 1 if best > once_above else 2 if best > TWICE_ABOVE_SECONDS else 3
+        if settings.tiny or (runs >= wanted and stop - began > LEAST_SECONDS):
             return best, result
         del result
 

@@ -29,7 +29,7 @@ SECTIONS = DEFAULT | {"general": general.general, "trees": workflow.trees}
 # Likewise: modules that draw and measure random cases, with their default size and title.
 RANDOM = {
     "sweep": (sweep, 10_000, "Random cases beside the fastest peer, worst first"),
-    "cliffs": (cliffs, 300_000, "Random awkward data beside noise, worst first"),
+    "cliffs": (cliffs, cliffs.MOST_POINTS, "Random awkward data beside noise, worst first"),
 }
 
 

@@ -15,7 +15,8 @@ from harness.settings import size
 from harness.timing import best_of, pass_seconds
 
 _FEATURES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 384)
-_FEWEST, _MOST = 10_000, 300_000
+_FEWEST, MOST_POINTS = 10_000, 300_000
+_ONCE_ABOVE_SECONDS = 0.5
 _MANY_FEATURES = 32
 _ANGULAR = ("cosine", "correlation")
 _METRICS = ("euclidean", "euclidean", "sqeuclidean", "cityblock", *_ANGULAR)
@@ -45,21 +46,15 @@ def draw(rng, max_n):
     ties = str(rng.choice(["auto", "auto", "canonical"]))
     noise = np.random.default_rng(0).normal(size=(_FEWEST, d))
     if d <= 8 and agglo.explain(noise, method, metric).index == "k-d tree":
-        max_n = size(_MOST)
+        max_n = size(MOST_POINTS)
     n = round(np.exp(rng.uniform(*np.log([min(size(_FEWEST), max_n), max_n]))))
     return Case(KINDS[rng.integers(len(KINDS))], method, metric, n, int(d), ties)
-
-
-def _timed(call):
-    """A call of half a second or more is timed once."""
-    seconds, Z = best_of(call, once=True)
-    return (seconds, Z) if seconds > 0.5 else best_of(call)
 
 
 def measure(case, rng):
     X = case.kind(rng, case.n, case.d)
     link = partial(agglo.linkage, method=case.method, metric=case.metric, ties=case.ties)
-    ordinary, _ = _timed(partial(link, rng.normal(size=X.shape)))
+    ordinary, _ = best_of(partial(link, rng.normal(size=X.shape)), once_above=_ONCE_ABOVE_SECONDS)
     limits = [("agglo, noise", ordinary, _TIMES_ORDINARY)]
     if case.d >= _MANY_FEATURES or case.metric in _ANGULAR:
         limits.append(("a pass", pass_seconds(X, case.metric, 3000), _PASSES))
@@ -76,9 +71,9 @@ def measure(case, rng):
         return link(X, progress=report)
 
     try:
-        ours, Z = _timed(call)
+        ours, Z = best_of(call, once_above=_ONCE_ABOVE_SECONDS)
     except TimeoutError as error:
         return Row(patience, str(error), peer, theirs, within=within)
-    checked = check_sample(Z, X, case.method, case.metric)
+    checked = check_sample(Z, X, case.method, case.metric, case.ties)
     silence = np.diff(reports).max()  # Ctrl-C is looked for whenever progress is reported
     return Row(ours, f"{checked}; silent for {silence:.2f} s", peer, theirs, within=within)

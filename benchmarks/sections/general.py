@@ -12,10 +12,11 @@ from harness.isolated import run_isolated
 from harness.results import Row
 from harness.timing import best_of, pass_seconds
 
+_FINGERPRINTS = "synthetic molecules", 2048, "average", "jaccard", 3
 _CASES = [  # and the passes allowed
     ("synthetic embeddings", 384, "average", "euclidean", 3),
     ("synthetic embeddings", 384, "complete", "cosine", 2),
-    ("synthetic molecules", 2048, "average", "jaccard", 3),
+    _FINGERPRINTS,
     ("synthetic molecules", 2048, "complete", "jaccard", 3.5),
     ("continuous", 64, "weighted", "cityblock", 3),
     ("noise", 64, "average", "euclidean", 5),
@@ -55,14 +56,12 @@ def _low_merges(source, method, metric, limit):
 
 def general():
     """Rows and lists"""
-    for n, (kind, d, method, metric, passes) in product((30_000, 100_000, 300_000), _CASES):
+    runs = [*product((30_000, 100_000, 300_000), _CASES), (500_000, _FINGERPRINTS)]
+    for n, (kind, d, method, metric, passes) in runs:
         source = data(kind, n, d)
         case = f"{method}/{metric}, {source}"
         yield f"{case}, time", partial(_time, source, method, metric, passes)
         yield f"{case}, memory", partial(_memory, source, method, metric)
-    source = data("synthetic molecules", 500_000, 2048)
-    yield f"average/jaccard, {source}, time", partial(_time, source, "average", "jaccard", 3)
-    yield f"average/jaccard, {source}, memory", partial(_memory, source, "average", "jaccard")
     source = data("synthetic molecules", 50_000, 2048)
     case = f"average/jaccard up to 0.3, {source}"
     yield case, partial(_low_merges, source, "average", "jaccard", 0.3)

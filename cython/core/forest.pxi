@@ -30,6 +30,8 @@ cdef class Forest:
     cdef Merge* merges
     cdef slot_t* sizes  # by merge
     cdef Cluster* clusters
+    cdef const double* masses  # of the points; NULL for ones
+    cdef double lightest
 
     cdef inline idx live(self) noexcept nogil:
         return self.n - self.count
@@ -61,7 +63,9 @@ cdef class Forest:
         return 1 if node < self.n else self.sizes[node - self.n]
 
     cdef inline double node_mass(self, idx node) noexcept nogil:
-        return 1 if node < self.n else self.merges[node - self.n].mass
+        if node >= self.n:
+            return self.merges[node - self.n].mass
+        return self.masses[node] if self.masses else 1
 
     cdef inline void join(self, idx x, idx y, double height) noexcept nogil:
         """Record the merge of live slots x < y."""
@@ -98,8 +102,14 @@ cdef class Forest:
             self.clusters[slot] = Cluster(self.node_mass(slot), slot, slot)
 
 
-cdef Forest new_forest(Job job, idx n):
+cdef Forest new_forest(Job job, idx n, const double* masses=NULL):
+    """No mass may be above 1."""
     cdef Forest forest = Forest.__new__(Forest)
+    cdef idx k
+    forest.masses, forest.lightest = masses, 1
+    if masses:
+        for k in range(n):
+            forest.lightest = min(forest.lightest, masses[k])
     forest.job, forest.n, forest.wanted = job, n, n - 1
     forest.merges = <Merge*>job.take(n - 1, sizeof(Merge))
     forest.sizes = <slot_t*>job.take(n - 1, sizeof(slot_t))

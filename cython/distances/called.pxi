@@ -13,13 +13,13 @@ cdef class Called(Distances):
         self.largest = DBL_MAX / 2  # single linkage only compares, and the others rescale
 
     cdef void fill(self, const slot_t* rows, idx count, const Columns* columns,
-                   double* out, idx stride) noexcept nogil:
+                   double* out, idx stride, int _thread) noexcept nogil:
         cdef idx r, k
         for r in range(count):
             for k in range(columns.count):
-                out[r * stride + k] = self.pair(rows[r], columns.ids[k])
+                out[r * stride + k] = self.fill_pair(rows[r], columns.ids[k])
 
-    cdef double pair(self, idx i, idx j) noexcept nogil:
+    cdef double fill_pair(self, idx i, idx j) noexcept nogil:
         if i == j or self.job.halted(0, COST_PER_CLOCK_READ):
             return 0
         with gil:

@@ -7,65 +7,45 @@ from distances.sums cimport (ONE_PAIR, PANEL, PRODUCT, ROWS_BY_PANEL, ROW_BY_PAN
                              TILE_ROWS, Tile, paired_sum, sums_in)
 
 
-cpdef double cosine_noise(idx features) noexcept:
-    """The error to expect of a cosine distance: its roundings add up like a random walk."""
-    return (8 + 2 * sqrt(features)) * DBL_EPSILON
-
-
 @cython.final
-cdef class Computed(Distances):
-    """Computed(job, points, formula, weights=None, parameter=0, offsets=None, ceiling=0).
-
-    `points` is C-ordered float64, or bitsets in 64-bit words. `weights` holds w, V or VI.
-    `parameter` is p, or the total weight for the metrics that divide by it. Only jensenshannon
-    reads `offsets`: each point's number, or the inf or NaN that all its distances are. On
-    bitsets, a `ceiling` other than 0 takes the place of NaN.
-    """
-    cdef object arrays
+cdef class Computed(ByFormula):
+    """Computed(job, prepared), for dense points. A point's `extra` is last in a panel."""
     cdef const double* points
-    cdef const double* weights
-    cdef double* extra  # by point: its norm, its count of bits or its offset; last in a panel
-    cdef idx features
-    cdef Formula formula
-    cdef double parameter, ceiling
+    cdef idx features  # doubles or words in a point
+    cdef idx with_gaps  # if not 0: so many of those are its values, which may be missing
+    cdef double whole
     cdef bint narrow  # whether panels hold floats
 
-    def __init__(self, Job job, points, str formula, weights=None, double parameter=0,
-                 offsets=None, double ceiling=0):
-        self.arrays, self.parameter, self.ceiling = (points, weights, offsets), parameter, ceiling
-        cdef Formula known = Formula[formula.upper()]
-        if points.dtype != ("u8" if known >= MATCHING and weights is None else "f8"):
-            raise TypeError(f"The {formula} formula cannot read points of {points.dtype}.")
-        if weights is not None:
-            self.weights = <double*>address_of(weights)
-        if offsets is not None:
-            self.extra = <double*>address_of(offsets)
-        self.set_up(job, <double*>address_of(points), points.shape[0], points.shape[1], known)
+    def __init__(self, Job job, prepared):
+        cdef Formula formula = self.read(prepared)
+        cdef idx f
+        points, self.with_gaps = prepared.points, prepared.with_gaps
+        if points.dtype != ("u8" if self.counts_bits(formula) else "f8"):
+            raise TypeError(f"The {prepared.formula} formula cannot read points of {points.dtype}.")
+        if prepared.offsets is not None:
+            self.extra = <double*>address_of(prepared.offsets)
+        for f in range(self.with_gaps):
+            self.whole += self.weights[f] if self.weights else 1
+        self.set_up(job, <double*>address_of(points), points.shape[0], points.shape[1], formula)
+
+    cdef inline bint counts_bits(self, Formula formula) noexcept:
+        return formula >= MATCHING and not (self.weights or self.with_gaps)
 
     cdef int set_up(self, Job job, const double* points, idx n, idx features,
                     Formula formula) except -1:
-        self.job, self.points, self.n, self.features = job, points, n, features
-        self.formula, self.depth, self.checked = formula, features + 1, True
-        self.squared = formula == SQEUCLIDEAN
-        self.cost = 0.5 + features * (15 if formula in (MINKOWSKI, JENSENSHANNON) else
-                                      0.04 * features if formula == MAHALANOBIS else 0.05)
-        # These subtract numbers near 1, so their error does not shrink with the distance.
-        if formula == COSINE:
-            self.noise, self.error = cosine_noise(features), (features + 8) * DBL_EPSILON
-        elif formula == JENSENSHANNON:
-            self.square_noise = cosine_noise(features)
+        self.describe(job, n, formula, features, features * (3 if self.with_gaps else 1))
+        self.points, self.features, self.depth = points, features, features + 1
         if self.extra == NULL:
             self.extra = job.doubles(n, 0)
-        if formula == COSINE or (formula >= MATCHING and not self.weights):
+        if (formula == COSINE and not self.with_gaps) or self.counts_bits(formula):
             job.run(Task(<Work>Computed.measure, <void*>self, NULL), ceil_div(n, BLOCK),
                     min(n, <idx>BLOCK) * features)
         return 0
 
     cdef void measure(self, void* _, idx block, int _thread) noexcept nogil:
         cdef vec total[TILE]
-        cdef Tile tile
+        cdef Tile tile = self.new_tile(NULL, self.features)
         cdef idx i
-        tile.features = self.features
         for i in range(block * BLOCK, min(self.n, (block + 1) * BLOCK)):
             tile.u[0] = tile.v = self.points + i * self.features
             if self.formula == COSINE:
@@ -87,18 +67,24 @@ cdef class Computed(Distances):
             v_extra[k] = splat(extra[0]) if shape == ONE_PAIR else load(extra + k % 2 * LANES)
         evaluate(formula, tile, shape, u_extra, v_extra, d)
         for k in range(sums_in(shape)):
-            if formula >= MATCHING and self.ceiling:
-                d[k] = vmin(d[k], splat(self.ceiling))
             store(out + k // 2 * stride + k % 2 * LANES, d[k])
 
     cdef void fill(self, const slot_t* rows, idx count, const Columns* columns,
-                   double* out, idx stride) noexcept nogil:
+                   double* out, idx stride, int _thread) noexcept nogil:
         if self.narrow:
             self.fill_common(True, rows, count, columns, out, stride)
         elif self.is_common():
             self.fill_common(False, rows, count, columns, out, stride)
+        elif self.with_gaps:
+            self.fill_as(self.formula, self.tile_with_gaps(), rows, count, columns, out, stride)
         else:
-            self.fill_as(self.formula, self.weights, False, rows, count, columns, out, stride)
+            self.fill_as(self.formula, self.new_tile(self.weights, self.features), rows, count,
+                         columns, out, stride)
+
+    cdef inline Tile tile_with_gaps(self) noexcept nogil:
+        cdef Tile tile = self.new_tile(self.weights, self.with_gaps)
+        tile.missing, tile.whole = True, self.whole
+        return tile
 
     cdef void prefetch(self, idx row, const Columns* _columns) noexcept nogil:
         """The start of the point; the hardware follows on from there."""
@@ -108,30 +94,29 @@ cdef class Computed(Distances):
             prefetch(self.points + row * self.features + 8 * line)
 
     cdef inline bint is_common(self) noexcept nogil:
-        return self.formula in (EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV, COSINE) and (
-            not self.weights)
+        return self.formula in (EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV, COSINE) and not (
+            self.weights or self.with_gaps)
 
     cdef inline void fill_common(self, bint narrow, const slot_t* rows, idx count,
                                  const Columns* columns, double* out, idx stride) noexcept nogil:
         """With the formula a constant, the sums never leave the registers."""
+        cdef Tile tile = self.new_tile(NULL, self.features)
+        tile.narrow = narrow
         if self.formula == EUCLIDEAN:
-            self.fill_as(EUCLIDEAN, NULL, narrow, rows, count, columns, out, stride)
+            self.fill_as(EUCLIDEAN, tile, rows, count, columns, out, stride)
         elif self.formula == SQEUCLIDEAN:
-            self.fill_as(SQEUCLIDEAN, NULL, narrow, rows, count, columns, out, stride)
+            self.fill_as(SQEUCLIDEAN, tile, rows, count, columns, out, stride)
         elif self.formula == CITYBLOCK:
-            self.fill_as(CITYBLOCK, NULL, narrow, rows, count, columns, out, stride)
+            self.fill_as(CITYBLOCK, tile, rows, count, columns, out, stride)
         elif self.formula == CHEBYSHEV:
-            self.fill_as(CHEBYSHEV, NULL, narrow, rows, count, columns, out, stride)
+            self.fill_as(CHEBYSHEV, tile, rows, count, columns, out, stride)
         else:
-            self.fill_as(COSINE, NULL, narrow, rows, count, columns, out, stride)
+            self.fill_as(COSINE, tile, rows, count, columns, out, stride)
 
-    cdef inline void fill_as(self, Formula formula, const double* weights, bint narrow,
-                             const slot_t* rows, idx count, const Columns* columns, double* out,
-                             idx stride) noexcept nogil:
-        cdef Tile tile
+    cdef inline void fill_as(self, Formula formula, Tile tile, const slot_t* rows, idx count,
+                             const Columns* columns, double* out, idx stride) noexcept nogil:
         cdef idx r, k, start = 0
         cdef const double* extra
-        tile.w, tile.features, tile.p, tile.narrow = weights, self.features, self.parameter, narrow
         while start < columns.count:
             tile.v, tile.columns = columns.panels + start * self.depth, columns.count - start
             extra = tile.v + (self.depth - 1) * PANEL
@@ -149,21 +134,20 @@ cdef class Computed(Distances):
                 r += 1
             start += PANEL
 
-    cdef double pair(self, idx i, idx j) noexcept nogil:
-        cdef Tile tile
-        cdef slot_t row = i
+    cdef double fill_pair(self, idx i, idx j) noexcept nogil:
+        if self.with_gaps:
+            return self.pair_in(self.tile_with_gaps(), i, j)
+        return self.pair_in(self.new_tile(self.weights, self.features), i, j)
+
+    cdef inline double pair_in(self, Tile tile, slot_t i, idx j) noexcept nogil:
         cdef double lanes[LANES]
-        tile.w, tile.features, tile.p = self.weights, self.features, self.parameter
         tile.u[0], tile.v = self.points + i * self.features, self.points + j * self.features
-        self.fill_tile(self.formula, &tile, ONE_PAIR, &row, self.extra + j, lanes, 0)
+        self.fill_tile(self.formula, &tile, ONE_PAIR, &i, self.extra + j, lanes, 0)
         return lanes[0]
 
-    cdef double offset(self) noexcept:
-        if self.weights or self.formula not in (EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV,
-                                                MINKOWSKI):
-            return 0
-        cdef Extent extent = extent_of(self.job, self.points, self.n, self.features)
-        return min(extent.least_size, extent.largest)
+    cdef double least_size(self) noexcept:
+        return extent_of(self.job, self.points, self.n, self.with_gaps or self.features,
+                         self.features).least_size
 
     cdef int shrink_panels(self) except -1:
         cdef const double* point

@@ -9,7 +9,8 @@ cdef struct Extent:
     idx constant_rows, zero_rows
 
 
-cdef inline Extent extent_of(Job job, const double* X, idx n, idx features) noexcept nogil:
+cdef inline Extent extent_of(Job job, const double* X, idx n, idx features,
+                             idx stride) noexcept nogil:
     """Unfinished if the job halts; the next tick() then raises."""
     cdef Extent extent = Extent(0, INFINITY, INFINITY, 0, 0)
     cdef vec lows, highs, values, sizes = splat(0)  # only a NaN makes a sum of sizes NaN
@@ -17,7 +18,7 @@ cdef inline Extent extent_of(Job job, const double* X, idx n, idx features) noex
     cdef const double* row
     cdef idx i, k
     for i in range(n):
-        row, low, high = X + i * features, INFINITY, -INFINITY
+        row, low, high = X + i * stride, INFINITY, -INFINITY
         if features < LANES:
             for k in range(features):
                 low, high, total = min(low, row[k]), max(high, row[k]), total + fabs(row[k])
@@ -48,7 +49,7 @@ def extent(X):
     cdef Extent found
     n, features = X.shape
     with nogil:
-        found = extent_of(job, values, n, features)
+        found = extent_of(job, values, n, features, features)
     job.tick(0)
     return found
 

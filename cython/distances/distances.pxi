@@ -32,21 +32,40 @@ cdef class Distances:
     # which the difference of two distances can be off.
     cdef double noise, square_noise, error
     cdef bint squared  # whether its distances are the squares of lengths
+    cdef object weighing  # which keeps these two alive; both are by point, or NULL
+    cdef const double* masses
+    cdef const double* shares  # 1 / (2 mass), under Ward's method only
 
     def __cinit__(self):
         self.largest = LARGEST_DISTANCE
 
     cdef void fill(self, const slot_t* rows, idx count, const Columns* columns,
-                   double* out, idx stride) noexcept nogil:
+                   double* out, idx stride, int thread) noexcept nogil:
         """out[r * stride + k] = d(rows[r], column k). May write on to the end of a panel."""
         abstract()
 
     cdef void prefetch(self, idx row, const Columns* columns) noexcept nogil:
         """Start fetching what fill() will read."""
 
-    cdef double pair(self, idx i, idx j) noexcept nogil:
-        """The same bits as fill() gives."""
-        abstract()
+    cdef double fill_pair(self, idx i, idx j) noexcept nogil:
+        """The same bits as fill() gives. Unless overridden, only on the calling thread."""
+        cdef slot_t row = i, column = j
+        cdef Columns columns = Columns(&column, NULL, 1, j, j, -1, False)
+        cdef double distance
+        self.fill(&row, 1, &columns, &distance, 0, 0)
+        return distance
+
+    @cython.final
+    cdef inline double pair(self, idx i, idx j) noexcept nogil:
+        cdef double distance = self.fill_pair(i, j)
+        return distance / sqrt(self.shares[i] + self.shares[j]) if self.shares else distance
+
+    def weigh(self, masses, bint as_ward):
+        """Give the points masses of at most 1. Ward's distance between two grows with theirs."""
+        self.weighing = masses, 0.5 / masses
+        self.masses = <double*>address_of(masses)
+        if as_ward:
+            self.shares = <double*>address_of(self.weighing[1])
 
     cdef double offset(self) noexcept:
         """How far the points off the origin lie from it; 0 if distances have another unit."""
@@ -84,18 +103,21 @@ cdef class Distances:
     @cython.final
     cdef void block(self, const slot_t* rows, idx count, const Columns* columns,
                     double* out, idx stride, int thread) noexcept nogil:
-        """fill(), but interruptible and checked. The output is all 0 once the job has failed."""
+        """fill(), but weighed, interruptible and checked. It gives 0 once the job has failed."""
         # Even the dearest metric comes up for air every few milliseconds.
         cdef idx step = PANEL if self.cost > DEAR_PAIR else max(columns.count, 1)
-        cdef idx r, start = 0
+        cdef idx r, k, start = 0
         cdef Columns some
         while start < columns.count:
             some = self.part(columns, start, start + step)
             if self.job.halted(thread, <idx>(self.cost * count * some.count)):
                 break
-            self.fill(rows, count, &some, out + start, stride)
+            self.fill(rows, count, &some, out + start, stride, thread)
             start += step
         for r in range(count):
+            if self.shares and start >= columns.count:
+                for k in range(columns.count):
+                    out[r * stride + k] /= sqrt(self.shares[rows[r]] + self.shares[columns.ids[k]])
             if start < columns.count or (
                     self.checked and not self.in_range(rows[r], columns, out + r * stride)):
                 memset(out + r * stride, 0, columns.count * sizeof(double))
@@ -139,3 +161,13 @@ cdef class Distances:
             self.place(columns, k, columns.ids[k])
             if self.job.halted(thread, self.depth):
                 return
+
+
+cdef Forest forest_of(Distances source, idx n, const slot_t* points=NULL):
+    """Slot k has the mass of the source's point points[k], or k."""
+    cdef double* masses = source.job.doubles(n, 0) if source.masses else NULL
+    cdef idx k
+    if masses:
+        for k in range(n):
+            masses[k] = source.masses[points[k] if points else k]
+    return new_forest(source.job, n, masses)

@@ -65,15 +65,8 @@ cdef class Given(Distances):
             prefetch(line + offsets[columns.ids[k]])
             k += step
 
-    cdef double pair(self, idx i, idx j) noexcept nogil:
-        cdef slot_t row = i, column = j
-        cdef Columns columns = Columns(&column, NULL, 1, j, j, -1, False)
-        cdef double distance
-        self.fill(&row, 1, &columns, &distance, 0)
-        return distance
-
     cdef void fill(self, const slot_t* rows, idx count, const Columns* columns,
-                   double* out, idx stride) noexcept nogil:
+                   double* out, idx stride, int _thread) noexcept nogil:
         cdef idx r, k
         for r in range(count):
             if self.view.itemsize == 4:

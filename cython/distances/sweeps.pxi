@@ -117,17 +117,23 @@ def between(Distances source, rows, columns):
 
 @cython.final
 cdef class Condenser(Sweep):
-    cdef double* out
+    cdef char* out
+    cdef bint narrow  # whether it holds floats
 
     cdef void consume(self, idx row, idx first, idx count, double* distances) noexcept nogil:
-        memcpy(self.out + condensed_start(self.source.n, row) + first - row - 1, distances,
-               count * sizeof(double))
+        cdef idx k, start = condensed_start(self.source.n, row) + first - row - 1
+        cdef float* floats = <float*>self.out
+        if self.narrow:
+            for k in range(count):
+                floats[start + k] = <float>distances[k]
+        else:
+            memcpy(<double*>self.out + start, distances, count * sizeof(double))
 
 
 def condense(Distances source, out):
-    """Write every distance into `out`, a contiguous float64 array of the condensed size."""
+    """Write every distance into `out`: contiguous float64 or float32, of the condensed size."""
     cdef Condenser sweep = Condenser.__new__(Condenser)
-    sweep.out = <double*>address_of(out)
+    sweep.out, sweep.narrow = address_of(out), out.itemsize == sizeof(float)
     sweep.each_pair(source)
 
 

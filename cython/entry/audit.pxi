@@ -144,7 +144,7 @@ def first_fault(plan, Distances source, frame, const slot_t[:, ::1] children,
     for thorough in [False, True] if is_reducible(METHODS[plan.method]) else [True]:
         mark = job.mark()
         auditor = Auditor.__new__(Auditor)
-        auditor.forest, auditor.children = new_forest(job, n), &children[0, 0]
+        auditor.forest, auditor.children = forest_of(source, n), &children[0, 0]
         auditor.ties = canonical_ties(source)
         auditor.ties.rtol = tolerance.relative
         auditor.ties.atol = tolerance.noise_factor * source.noise + tolerance.absolute

@@ -47,7 +47,7 @@ cdef class Clustering:
                  bint as_found, limit):
         self.job, self.source, self.duplicates = source.job, source, duplicates
         self.points, self.labels, self.as_found, self.limit = points, labels, as_found, limit
-        self.forest = new_forest(self.job, n)
+        self.forest = forest_of(source, n, slots_of(points))
         self.effort = Effort(self.forest)
         self.after_forest = self.job.mark()
 

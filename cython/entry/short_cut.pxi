@@ -100,7 +100,7 @@ cdef class ShortCut:
         cdef idx k
         if <size_t>rows % sizeof(double):
             return None
-        cdef Extent extent = extent_of(job, rows, n, features)
+        cdef Extent extent = extent_of(job, rows, n, features, features)
         job.tick(0)
         cdef double size = extent.least_size if formula == COSINE else extent.largest
         if not (1 / self.safe < size and extent.largest < self.safe):

@@ -40,7 +40,7 @@ cdef class FilterWorker:
     def __init__(self, Computed source, str method, frame, idx listed=0):
         self.source = source
         self.filter = new_list_filter(
-            Centroids(source, new_forest(source.job, source.n), METHODS[method]), frame, Executor())
+            Centroids(source, forest_of(source, source.n), METHODS[method]), frame, Executor())
         self.filter.make_lists(
             listed or (LISTED_NEIGHBOURS if method == "single" else LISTED_CANDIDATES))
         if method == "single":
@@ -123,9 +123,9 @@ cdef class RowWorker:
     cdef FilterWorker filter
     cdef idx listed
 
-    def __init__(self, Computed source, str method, frame, idx listed):
+    def __init__(self, Distances source, str method, frame, idx listed):
         self.source, self.listed = source, listed
-        self.recurrence = Recurrence(new_forest(source.job, source.n), source, METHODS[method],
+        self.recurrence = Recurrence(forest_of(source, source.n), source, METHODS[method],
                                      source.job.workers)
         if frame is not None:
             self.filter = FilterWorker(source, "single", frame, listed)

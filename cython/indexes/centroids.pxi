@@ -145,11 +145,13 @@ cdef class Centroids:
     cdef double union_bound(self, idx x, idx y, double to_x, double to_y) noexcept nogil:
         """Before x and y merge: the least key to their union, given the least keys to each."""
         cdef double nx = self.forest.mass(x), ny = self.forest.mass(y), c = self.key(x, y)
+        cdef double ni = self.forest.lightest
         if self.method in (WEIGHTED, MEDIAN):
             nx = ny = 1
         to_x, to_y = to_x * (1 - 1e-9), to_y * (1 - 1e-9)
         if self.method == WARD:  # monotone in the third cluster's mass, so least at an extreme
-            return min(((nx + 1) * to_x + (ny + 1) * to_y - c) / (nx + ny + 1), to_x + to_y - c)
+            return min(((nx + ni) * to_x + (ny + ni) * to_y - ni * c) / (nx + ny + ni),
+                       to_x + to_y - c)
         if self.has_spread:
             c = 0
         return (nx * to_x + ny * to_y - nx * ny * c / (nx + ny)) / (nx + ny)

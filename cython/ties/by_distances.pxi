@@ -40,11 +40,16 @@ cdef class DistanceRanker:
         self.job, self.n, self.ranking, self.hashes = job, n, one_class(job, n), sketch.hashes
         self.table = <slot_t*>job.take(4 * n, sizeof(slot_t))
         self.original = <slot_t*>job.take(n, sizeof(slot_t))
+        if source.masses:  # which speak first
+            for point in range(n):
+                self.hashes[point] ^= scramble((<uint64_t*>source.masses)[point])
         self.find_firsts(ranking.order, n, self.original)
         ranking.size = 0
         for point in range(n):
             ranking.order[ranking.size] = point
             ranking.size += self.original[point] == point
+        if source.masses:
+            refine(job, ranking, 0, ranking.size, Keys(source.masses, 1, NULL, NULL, 0))
         refine(job, ranking, 0, ranking.size,
                Keys(sketch.least, LEAST, NULL, NULL, RELATIVE_TOLERANCE))
         if ranking.classes == n:

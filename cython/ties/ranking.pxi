@@ -4,6 +4,7 @@ from core.sorting cimport Item, sort_by_index
 
 # Coordinates within this share of their column's range differ by rounding alone.
 cdef double COORDINATE_NOISE = 2.0 ** -46
+COORDINATE_TOLERANCE = COORDINATE_NOISE  # for Python
 
 # Points in order, in classes that are tied so far. A place is an index into `order`.
 cdef struct Ranking:

@@ -23,6 +23,7 @@ cdef struct Waiting:  # a row, until its sibling's is made
 cdef struct Leaves:  # points of the targets, whose rows are made together
     slot_t points[BATCH]
     double until[BATCH]  # each row is wanted as it was just before this node
+    double masses[BATCH]
     idx count
 
 cdef struct Traversal:  # one thread's way through some targets
@@ -163,7 +164,7 @@ cdef class Recurrence:
     cdef inline void look_ahead(self, Traversal* walk, Leaves* leaves) noexcept nogil:
         """Take more of the targets' points, in the order in which their rows are used."""
         cdef idx node, count = 0
-        memset(leaves.until, 0, sizeof(leaves.until))
+        memset(leaves, 0, sizeof(Leaves))
         while count < BATCH and walk.ahead.count:
             node = walk.next_node
             if node < self.forest.n:
@@ -171,7 +172,7 @@ cdef class Recurrence:
                 leaves.points[count], leaves.until[count] = node, (
                     2 * self.forest.n if node == walk.ahead.ids[0] else
                     self.listings[node].parent * self.in_order)
-                count += 1
+                leaves.masses[count], count = self.forest.node_mass(node), count + 1
             else:
                 prefetch(self.merge_of(node))
             if node != walk.ahead.ids[0]:
@@ -207,7 +208,7 @@ cdef class Recurrence:
                     splat(self.nodes[k].index), load(leaves.until + r * LANES),
                     updated(method, load(turned + k * BATCH + r * LANES), load(kept),
                             splat(fold.height), splat(fold.dying_mass), splat(fold.kept_mass),
-                            splat(1)), load(kept)))
+                            load(leaves.masses + r * LANES)), load(kept)))
             k += 1
         for k in range(stride // LANES):
             for r in range(BATCH // LANES):

@@ -125,7 +125,7 @@ cdef class Signer:
         while left < width and self.columns.ids[left] < points.lowest:
             if left + 8 < width and self.columns.ids[left + 8] < points.lowest:
                 self.source.prefetch(self.columns.ids[left + 8], &wanted)
-            self.source.fill(self.columns.ids + left, 1, points, line, 0)
+            self.source.fill(self.columns.ids + left, 1, points, line, 0, 0)
             for vector in range(ceil_div(points.count, LANES)):
                 k = vector * LANES
                 store(rows + k * width + self.position[left] * LANES, load(line + k))
@@ -140,7 +140,7 @@ cdef class Signer:
         cdef Columns some, following
         while left < self.columns.count:
             some = ascending(self.columns.ids + left, min(<idx>TURNED, self.columns.count - left))
-            self.source.fill(points, count, &some, tile, TURNED + PANEL)
+            self.source.fill(points, count, &some, tile, TURNED + PANEL, 0)
             if left + 2 * TURNED <= self.columns.count:
                 following = ascending(self.columns.ids + left + TURNED, TURNED)
                 if following.consecutive:

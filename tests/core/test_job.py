@@ -21,6 +21,7 @@ from tree_checks import assert_same_bits, forced
 
 import agglo
 from agglo._core.instruction_sets import kernels
+from agglo._input.prepared import Prepared
 
 X = draw(decimals, 2500, 3)
 FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
@@ -205,7 +206,7 @@ def test_a_helper_can_fail_while_the_caller_holds_the_gil():
         X[64::64] = 0  # each strip of rows but the caller's first
         for _ in range(300):
             with kernels.Job(2) as job, pytest.raises(kernels.DistanceOutOfRange) as caught:
-                source = kernels.Computed(job, X, "cosine")
+                source = Prepared(X, "cosine").open(job)
                 kernels.between(source, np.arange(5400), np.arange(1, 16))
         print(caught.value.args[2])
     """
@@ -231,7 +232,7 @@ def test_helpers_last_for_the_job_and_park():
 
     before, everyone = thread_ids(), np.arange(len(X))
     with kernels.Job(2) as job:
-        source = kernels.Computed(job, X, "euclidean")
+        source = Prepared(X, "euclidean").open(job)
         kernels.between(source, [0, 1], [2])
         assert thread_ids() <= before  # that work repays no thread
         first = kernels.between(source, everyone, everyone)

@@ -237,3 +237,18 @@ def test_a_constant_row_has_no_correlation(w):
     rows = [[0.1] * 3, [0, 1, 2], [0.7] * 3, [2, 1, 0]]
     assert pdist(rows, "correlation", w=w) == pytest.approx([*[np.nan] * 4, 2, np.nan], nan_ok=True)
     assert np.isnan(pdist([[0.1, 0.1, 0.1, 5], [0, 1, 2, 3]], "correlation", w=[1, 1, 1, 0])).all()
+
+
+def test_float32_out_is_the_float64_result_rounded():
+    points = np.random.default_rng(0).normal(size=(700, 5))
+    out = np.empty(700 * 699 // 2, np.float32)
+    assert pdist(points, "cosine", out=out) is out
+    assert np.array_equal(out, pdist(points, "cosine").astype(np.float32))
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("euclidian", "euclidean"), ("Spearmanr", "spearman"), ("gowers", "gower")]
+)
+def test_the_nearest_name_is_suggested(typed, meant):
+    with pytest.raises(ValueError, match=f"Did you mean '{meant}'"):
+        pdist(X, typed)

@@ -9,7 +9,7 @@ from on_dask.support import FEATURES, N, blobs
 from scipy.spatial.distance import cdist
 
 import agglo
-from agglo._input.metrics import Prepared
+from agglo._input.prepared import Prepared
 from agglo._linkage.profile import frame_for
 from agglo.distributed import _worker
 
@@ -19,7 +19,9 @@ LINK = np.dtype([("key", "f8"), ("owner", "i4"), ("other", "i4")])
 def state_for(X, method):
     prepared = Prepared(X, "euclidean")
     plan = replace(agglo.explain(X, method), index="filter")
-    return _worker.WorkerState(_worker.Recipe("run", plan, prepared, frame_for(prepared)), [X])
+    return _worker.WorkerState(
+        _worker.Recipe("run", plan, prepared, None, frame_for(prepared)), [X]
+    )
 
 
 def test_state_answers_only_for_the_round_asked():

@@ -8,6 +8,9 @@
 from core.methods cimport AVERAGE, COMPLETE, Method, SINGLE, is_reducible, updated_one
 from core.sorting cimport Item, select_first
 
+# Masses round as they add up. To overlook some of the unlisted mass only lowers a bound.
+cdef double SURE_SHARE = 1 - 2.0 ** -31
+
 cdef struct Tally:  # what lists know of one live cluster
     double keys[2]
     double mass
@@ -75,7 +78,7 @@ cdef class LastingLists:
         """Make each entry a live cluster, and return how many there are."""
         cdef double* keys = self.keys(owner)
         cdef slot_t* tags = self.tags(owner)
-        cdef double bound = self.lists.bounds[owner]
+        cdef double unlisted, bound = self.lists.bounds[owner]
         cdef idx k, node, slot, count = 0
         cdef Tally* tally
         for k in range(self.lists.length):
@@ -91,8 +94,9 @@ cdef class LastingLists:
         for k in range(self.tally_count):
             tally = self.tallies + k
             self.place[tally.slot] = NOBODY
-            if tally.mass < self.forest.mass(tally.slot):
-                self.take_in(tally, bound, self.forest.mass(tally.slot) - tally.mass)
+            unlisted = SURE_SHARE * self.forest.mass(tally.slot) - tally.mass
+            if unlisted > 0:
+                self.take_in(tally, bound, unlisted)
             if tally.keys[0] < bound:
                 keys[count], tags[count] = tally.keys[0], as_bound(self.forest.node(tally.slot))
                 count += 1
@@ -150,7 +154,7 @@ cdef class LastingLists:
             key = self.updated(tally.keys, x, y, height, self.forest.mass(tally.slot))
             self.items[k] = Item(key, node if tally.exact_keys == 2 else as_bound(node))
         # Ward's update moves one way with the third mass, so the extremes bound it.
-        key = min(self.updated(bounds, x, y, height, 1),
+        key = min(self.updated(bounds, x, y, height, self.forest.lightest),
                   self.updated(bounds, x, y, height, self.forest.n))
         if count > length:
             select_first(self.items, count, length)

@@ -2,29 +2,31 @@
 
 import heapq
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._core.arrays import as_array, as_floats, is_sparse, sparse_advice
+from .._core.arrays import Floats, as_array, as_floats, is_sparse, sparse_advice
 from .._core.extras import needs_extra
 from .._core.instruction_sets import kernels
 from .._core.labels import UNLABELLED, Labels, is_frame
 from .._core.resources import thread_count, usable_cores
 from .._core.types import Method, Ties
+from .._input.forms import omits_gaps, read_array
 from .._input.given import GivenDistances, read_upper
-from .._input.metrics import SCIKIT_LEARNS_METRICS
+from .._input.metrics import BY_NAME, SCIKIT_LEARNS_METRICS, refuse_keywords
 from .._input.points import require_finite
-from .._input.read import Source, read_input
+from .._input.read import BLOCK_ENTRIES, Source, open_unchecked, read_input
+from .._input.weights import read_weights, weighed
 from .._linkage.api import METHODS, euclidean_advice, is_canonical, short_cut
 from .._linkage.plan import GEOMETRIC
 from .._linkage.run import Request, cluster
 
 with needs_extra("sklearn", "scikit-learn", "agglo.AgglomerativeClustering"):
     from sklearn.cluster import AgglomerativeClustering as Original
-    from sklearn.metrics import DistanceMetric
     from sklearn.utils._param_validation import StrOptions
     from sklearn.utils.validation import check_memory, validate_data
 
@@ -48,9 +50,9 @@ class AgglomerativeClustering(Original):
     n_clusters : int or None, default 2
         The number of clusters. It must be None if `distance_threshold` is given.
     metric : str or callable, default "euclidean"
-        A metric's name; ``"precomputed"`` for a square matrix, of which the upper triangle is
-        read unless it is empty; or a function from the whole of X to such a matrix. Ward,
-        centroid and median take ``"euclidean"``, ``"l2"`` or ``"precomputed"``.
+        Any name that `linkage` takes; ``"precomputed"`` for a square matrix, of which the upper
+        triangle is read unless it is empty; or a function from the whole of X to such a matrix.
+        Ward, centroid and median take Euclidean or precomputed distances.
     memory : str or joblib.Memory, optional
         Where to cache the tree.
     connectivity : array_like, sparse matrix or callable, optional
@@ -64,6 +66,11 @@ class AgglomerativeClustering(Original):
         Make one cluster, plus one for each merge at or above this height.
     compute_distances : bool, default False
         Set `distances_` even without a threshold.
+    nan_policy : {"raise", "omit"}, default "raise"
+        With ``"omit"``, each pair is compared on the columns that both have. ``"gower"`` and
+        ``"nan_euclidean"`` always do that.
+    metric_params : dict, optional
+        The metric's keywords, as for `linkage`: ``{"degrees": True}``, say.
     ties : {"auto", "scipy", "canonical"}, default "auto"
         As for `linkage`. SciPy's rule gives scikit-learn's results.
     n_jobs : int, optional
@@ -94,7 +101,9 @@ class AgglomerativeClustering(Original):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **Original._parameter_constraints,
         "linkage": [StrOptions(set(METHODS))],
-        "metric": [*Original._parameter_constraints["metric"], StrOptions({"jensenshannon"})],
+        "metric": [*Original._parameter_constraints["metric"], StrOptions(set(BY_NAME))],
+        "nan_policy": [StrOptions({"raise", "omit"})],
+        "metric_params": [dict, None],
         "ties": [StrOptions({"auto", "scipy", "canonical"})],
         "n_jobs": [Integral, None],
     }
@@ -110,6 +119,8 @@ class AgglomerativeClustering(Original):
         linkage: Method = "ward",
         distance_threshold: float | None = None,
         compute_distances: bool = False,
+        nan_policy: Literal["raise", "omit"] = "raise",
+        metric_params: dict[str, Any] | None = None,
         ties: Ties = "auto",
         n_jobs: int | None = None,
     ) -> None:
@@ -123,67 +134,101 @@ class AgglomerativeClustering(Original):
             distance_threshold=distance_threshold,
             compute_distances=compute_distances,
         )
+        self.nan_policy = nan_policy
+        self.metric_params = metric_params
         self.ties = ties
         self.n_jobs = n_jobs
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Build the tree and cut it.
 
         Parameters
         ----------
         X : array_like of shape (n_samples, n_features) or (n_samples, n_samples)
-            The samples or, with ``metric="precomputed"``, their distances.
+            The samples, which may be sparse; or with ``metric="precomputed"``, their distances.
         y : ignored
+        sample_weight : array_like of shape (n_samples,), optional
+            As for `linkage`. A sample of weight 0 changes nothing, and joins the nearest other one
+            at height 0.
 
         Returns
         -------
         self
         """
         self._validate_params()
-        if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
-            raise ValueError("X has masked entries; fill them in or drop their rows.")
         samples, labels = self._samples(X), Labels(X)
         for earlier_result in ("distances_", "linkage_matrix_"):
             self.__dict__.pop(earlier_result, None)
         if self.connectivity is None:
-            heights = self._fit_freely(samples, labels)
+            heights = self._fit_freely(samples, sample_weight, labels)
         else:
-            heights = self._fit_with_connectivity(samples, labels)
+            heights = self._fit_with_connectivity(samples, sample_weight, labels)
         if self.compute_distances or self.distance_threshold is not None:
             self.distances_ = heights
         return self
 
-    def _samples(self, X: Any) -> NDArray[Any]:
+    def fit_predict(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> NDArray[np.intp]:
+        """`fit`, and return `labels_`."""
+        return self.fit(X, y, sample_weight).labels_
+
+    def _keywords(self) -> dict[str, Any]:
+        return ({"nan_policy": "omit"} if self.nan_policy == "omit" else {}) | (
+            self.metric_params or {}
+        )
+
+    def _samples(self, X: Any) -> Any:
         """scikit-learn's check of an array outlasts clustering 200 samples, so it is kept for
         input that it might convert or refuse."""
         if self.metric == "precomputed" and is_sparse(X):
             raise TypeError(sparse_advice(X, "X", distances=True))
+        if omits_gaps(self.metric, self._keywords()) or (
+            is_sparse(X) and not callable(self.metric)
+        ):
+            points = read_array(X, self.metric, self._keywords(), "X")
+            if points.ndim != 2 or points.shape[0] < 2 or not points.shape[1]:
+                validate_data(self, np.zeros(points.shape), ensure_min_samples=2)  # for its error
+            validate_data(self, X, skip_check_array=True)
+            return points
+        if isinstance(X, np.ma.MaskedArray):
+            X = as_array(X, "X")
         if len(getattr(X, "shape", ())) == 1 and (stacked := as_array(X, "X")).ndim == 2:
             X = stacked
         array = X
-        if is_frame(X) and not callable(self.metric):
+        if (is_frame(X) or getattr(X, "dtype", None) == "O") and not callable(self.metric):
             array = as_array(X, "X", distances=self.metric == "precomputed")
             array = as_floats(array, "X", Labels(X)) if array.dtype == object else array
         if _is_plain(array):
             validate_data(self, X, skip_check_array=True)
         else:
             array = validate_data(self, X, ensure_min_samples=2, ensure_all_finite=False)
-        samples: NDArray[Any] = np.asarray(array)
-        return samples
+        return np.asarray(array)
 
-    def _fit_freely(self, X: NDArray[Any], labels: Labels) -> NDArray[np.float64]:
-        self._check_choices(len(X))
+    def _fit_freely(self, X: Any, sample_weight: Any, labels: Labels) -> Floats:
+        n = X.shape[0]
+        weights = None if sample_weight is None else read_weights(sample_weight, n, zeros=True)
+        self._check_choices(n if weights is None else np.count_nonzero(weights), is_sparse(X))
         build = _build_tree
         if self.memory is not None:
             build = check_memory(self.memory).cache(build, ignore=["workers", "labels"])
-        Z, self.children_ = build(X, self.linkage, self.metric, self.ties, self._workers(), labels)
+        Z, self.children_ = build(
+            X,
+            weights,
+            self.linkage,
+            self.metric,
+            self._keywords(),
+            self.ties,
+            self._workers(),
+            labels,
+        )
         heights = Z[:, 2].copy()
-        self.linkage_matrix_, self.n_leaves_, self.n_connected_components_ = Z, len(X), 1
+        self.linkage_matrix_, self.n_leaves_, self.n_connected_components_ = Z, n, 1
         self.n_clusters_ = self.n_clusters or 1 + int((heights >= self.distance_threshold).sum())
         self.labels_ = _labels(self.children_, self.n_clusters_)
         return heights
 
-    def _check_choices(self, n_samples: int) -> None:
+    def _check_choices(self, n_samples: int, sparse: bool) -> None:
         if (self.n_clusters is None) == (self.distance_threshold is None):
             raise ValueError("Exactly one of n_clusters and distance_threshold must be None.")
         if self.distance_threshold is not None and not self.compute_full_tree:
@@ -193,9 +238,11 @@ class AgglomerativeClustering(Original):
                 f"Cannot extract more clusters than samples: n_clusters is {self.n_clusters}, "
                 f"but X has {n_samples} samples."
             )
-        euclidean = self.metric in ("euclidean", "l2", "precomputed")
+        euclidean = self.metric == "precomputed" or (
+            not callable(self.metric) and BY_NAME[self.metric].name == "euclidean"
+        )
         if self.linkage in GEOMETRIC and not euclidean:
-            advice = euclidean_advice(self.metric, "X")
+            advice = euclidean_advice(self.metric, "X", sparse)
             raise ValueError(
                 f"{self.linkage.capitalize()} can only work with euclidean distances: the metric "
                 f"must be 'euclidean', 'l2' or 'precomputed', not {self.metric!r}. "
@@ -209,7 +256,12 @@ class AgglomerativeClustering(Original):
             return max(1, usable_cores() + 1 + self.n_jobs)
         return self.n_jobs
 
-    def _fit_with_connectivity(self, X: NDArray[Any], labels: Labels) -> NDArray[np.float64]:
+    def _fit_with_connectivity(self, X: Any, sample_weight: Any, labels: Labels) -> Floats:
+        if sample_weight is not None or self._keywords() or not isinstance(X, np.ndarray):
+            raise ValueError(
+                "With `connectivity`, scikit-learn builds the tree. It takes dense numbers only, "
+                "without `sample_weight`, `nan_policy` or `metric_params`."
+            )
         if self.linkage not in _ORIGINAL_METHODS or self.ties == "canonical":
             raise ValueError(
                 "With `connectivity`, scikit-learn builds the tree. It has no ties='canonical', "
@@ -231,6 +283,12 @@ class AgglomerativeClustering(Original):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.metric == "precomputed"
+        tags.input_tags.sparse = (
+            isinstance(self.metric, str)
+            and self.connectivity is None
+            and not tags.input_tags.pairwise
+        )
+        tags.input_tags.allow_nan = omits_gaps(self.metric, self._keywords())
         return tags
 
 
@@ -262,24 +320,56 @@ def _both_triangles(given: GivenDistances) -> NDArray[Any]:
     return half + half.T
 
 
+def _read(
+    X: Any, metric: Any, keywords: dict[str, Any], workers: int | None, labels: Labels
+) -> Source:
+    if callable(metric):
+        return _read_matrix(np.asarray(metric(X, **keywords)), len(X), UNLABELLED, workers)
+    if metric != "precomputed":
+        return read_input(X, metric, keywords, workers, labels)
+    if keywords:
+        refuse_keywords(set(keywords), "X holds distances, so the metric takes no keyword")
+    return _read_matrix(X, len(X), labels, workers)
+
+
+def _without_zeros(X: Any, weights: Floats, read: Callable[[Any], Source]) -> tuple[Source, Floats]:
+    """Each sample of weight 0 becomes a copy of the nearest other one, and shares its weight."""
+    source, stand_in = read(X), np.arange(len(weights))
+    if weights.all():
+        return source, weights
+    kept, dropped = np.flatnonzero(weights), np.flatnonzero(weights == 0)
+    with (
+        kernels.Job(thread_count(None, source.cost)) as job,
+        open_unchecked(source, job) as distances,
+    ):
+        for some in np.array_split(dropped, 1 + len(dropped) * len(kept) // BLOCK_ENTRIES):
+            apart = np.nan_to_num(kernels.between(distances, some, kept), nan=np.inf)
+            stand_in[some] = kept[apart.argmin(axis=1)]
+        if isinstance(source, GivenDistances):
+            source = GivenDistances(kernels.between(distances, stand_in, stand_in), source.n)
+        else:
+            source = read(X[stand_in])
+    return source, (weights / np.bincount(stand_in, minlength=source.n).clip(1))[stand_in]
+
+
 def _build_tree(
-    X: NDArray[Any], method: Method, metric: Any, ties: Ties, workers: int | None, labels: Labels
-) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    X: Any,
+    weights: Floats | None,
+    method: Method,
+    metric: Any,
+    keywords: dict[str, Any],
+    ties: Ties,
+    workers: int | None,
+    labels: Labels,
+) -> tuple[Floats, NDArray[np.intp]]:
     """Z, and its children in scikit-learn's order."""
     own_prim = method == "single" and isinstance(metric, str) and metric in _PRIM_METRICS
-    if metric == "haversine":  # the one name that scikit-learn has and SciPy lacks
-        require_finite(as_floats(X, "X"), labels)
-        metric = DistanceMetric.get_metric(metric).pairwise
-    source: Source
-    if metric == "precomputed":
-        source = _read_matrix(X, len(X), labels, workers)
-    elif callable(metric):
-        source = _read_matrix(np.asarray(metric(X)), len(X), UNLABELLED, workers)
-    elif not own_prim and (Z := short_cut(X, method, metric, ties)) is not None:
+    ordinary = not (own_prim or keywords) and weights is None and metric != "precomputed"
+    if ordinary and (Z := short_cut(X, method, metric, ties)) is not None:
         return Z, Z[:, :2].astype(np.intp)
-    else:
-        metric = SCIKIT_LEARNS_METRICS.get(metric, metric) if own_prim else metric
-        source = read_input(X, metric, {}, workers, labels)
+    metric = SCIKIT_LEARNS_METRICS.get(metric, metric) if own_prim else metric
+    read = partial(_read, metric=metric, keywords=keywords, workers=workers, labels=labels)
+    source = read(X) if weights is None else weighed(*_without_zeros(X, weights, read))
     canonical, threads = is_canonical(source, ties), thread_count(workers, source.cost)
     Z = cluster(source, Request(method, canonical, threads, as_found=own_prim and not canonical))
     children = Z[:, :2].astype(np.intp)

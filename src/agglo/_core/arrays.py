@@ -1,7 +1,7 @@
 """Turns what users hold into NumPy arrays, or says why it cannot."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -15,30 +15,53 @@ Slots = NDArray[np.int32]
 
 # Enough to make a NumPy call worth its overhead, and little enough to answer Ctrl-C between two.
 ENTRIES_AT_ONCE = 1 << 21
+OMIT_GAPS = 'To compare points on the columns that both have, pass `nan_policy="omit"`.'
 
 
 def as_array(
-    data: ArrayLike, name: str, *, distances: bool = False, any_values: bool = False
+    data: ArrayLike,
+    name: str,
+    *,
+    distances: bool = False,
+    any_values: bool = False,
+    gaps: bool = False,
 ) -> NDArray[Any]:
-    """`data` as a plain array of any dtype, refusing what a conversion would silently lose."""
-    array = data if type(data) is np.ndarray else _converted(data, name, distances)
+    """`data` as a plain array of any dtype, refusing what a conversion would silently lose.
+
+    If it may have `gaps`, every kind of missing value becomes NaN.
+    """
+    array = data if type(data) is np.ndarray else _converted(data, name, distances, gaps)
     if array.dtype == object and array.ndim == 1 and _holds_vectors(array):
-        array = _stacked(array, name, Labels(data))
+        array = _stacked(array, name, Labels(data), gaps)
+    if gaps and array.dtype == object:
+        array = np.where(gaps_in(array), np.nan, array)
     if array.dtype.names and not (any_values and array.ndim == 2):
         raise TypeError(
             f"`{name}` is a structured array. Turn its fields into columns, as "
             "`numpy.lib.recfunctions.structured_to_unstructured` does."
         )
     if array.dtype.kind == "c" and not any_values:
-        _refuse_complex(name, TypeError if isinstance(data, list | tuple) else ValueError)
+        refuse_complex(name, TypeError if isinstance(data, list | tuple) else ValueError)
     return array
+
+
+def gaps_in(cells: NDArray[Any]) -> NDArray[np.bool_]:
+    """Where there is None, NaN, NaT or pandas' NA."""
+    if cells.dtype != object:
+        return np.asarray(cells != cells)
+    pandas_gap = getattr(sys.modules.get("pandas"), "NA", None)
+    found = (
+        cell is None or cell is pandas_gap or (isinstance(cell, Hashable) and cell != cell)
+        for cell in cells.flat
+    )
+    return np.fromiter(found, bool, cells.size).reshape(cells.shape)
 
 
 def _holds_vectors(cells: NDArray[Any]) -> bool:
     return any(issubclass(kind, np.ndarray | list | tuple) for kind in set(map(type, cells)))
 
 
-def _stacked(cells: NDArray[Any], name: str, labels: Labels) -> NDArray[Any]:
+def _stacked(cells: NDArray[Any], name: str, labels: Labels, gaps: bool) -> NDArray[Any]:
     """A column with a vector in each cell."""
     shape = next(filter(None, map(np.shape, cells)), ())
     for row, cell in enumerate(cells):
@@ -47,7 +70,7 @@ def _stacked(cells: NDArray[Any], name: str, labels: Labels) -> NDArray[Any]:
                 f"The vectors in `{name}` must all have the first one's shape, {shape}, but row "
                 f"{labels.row(row)} has shape {np.shape(cell)}. Mend or drop that row."
             )
-    return _converted(list(cells), name, False)
+    return _converted(list(cells), name, False, gaps)
 
 
 def is_sparse(data: object) -> bool:
@@ -64,12 +87,12 @@ def sparse_advice(data: Any, name: str, distances: bool) -> str:
     if distances:
         return f"`{name}` is a sparse matrix of distances. {for_distances}"
     return (
-        f"`{name}` is a sparse matrix. A 2-dimensional array must be passed: if its rows are "
-        f"points, use `{name}.toarray()`."
-    ) + ' If it holds distances, say metric="precomputed".' * (data.shape[0] == data.shape[-1])
+        f"`{name}` is a sparse matrix, as only points under a named metric may be. "
+        f"Use `{name}.toarray()`."
+    )
 
 
-def _converted(data: Any, name: str, distances: bool) -> NDArray[Any]:
+def _converted(data: Any, name: str, distances: bool, gaps: bool) -> NDArray[Any]:
     if is_frame(data):
         array = np.asarray(data.to_numpy())  # np.asarray(data) takes 20 times as long
         gaps_allowed = distances and array.dtype == object  # pd.NA may fill a triangle
@@ -83,9 +106,13 @@ def _converted(data: Any, name: str, distances: bool) -> NDArray[Any]:
         and any(issubclass(kind, masked.MaskedArray) for kind in set(map(type, rows)))
         and any(map(masked.is_masked, rows))
     ):
+        if gaps:
+            entries = masked.asarray(data)
+            kind = float if entries.dtype.kind in "fiub" else object
+            return np.asarray(entries.astype(kind).filled(np.nan))
         raise ValueError(
             f"`{name}` has masked entries, and a distance to a missing value is undefined. "
-            "Fill them in, or drop their rows."
+            f"Fill them in, or drop their rows. {OMIT_GAPS}"
         )
     array = np.asarray(data)
     if not array.ndim and array.dtype == object and isinstance(data, Iterable):
@@ -108,7 +135,7 @@ def as_floats(
         if chunk.dtype == object and any(
             issubclass(kind, complex | np.complexfloating) for kind in set(map(type, chunk.flat))
         ):
-            _refuse_complex(name, TypeError)
+            refuse_complex(name, TypeError)
         try:
             with np.errstate(over="ignore"):
                 floats[rows] = chunk
@@ -120,7 +147,7 @@ def as_floats(
     return floats
 
 
-def _refuse_complex(name: str, error: type[Exception]) -> NoReturn:
+def refuse_complex(name: str, error: type[Exception]) -> NoReturn:
     raise error(
         f"`{name}` holds complex numbers. Pass their real and imaginary parts as separate "
         "columns, or their absolute values."
@@ -137,6 +164,8 @@ def _name_non_number(chunk: NDArray[Any], start: int, name: str, labels: Labels)
             what, advice = repr(entry), "Replace it, or drop its row or column."
             if np.ndim(entry):
                 what, advice = "a vector", "Pass its column alone, as a Series."
+            elif gaps_in(chunk)[row, *column]:
+                advice += f" {OMIT_GAPS}"
             raise type(error)(
                 f"`{name}` must hold numbers only, with none missing, but "
                 f"{labels.entry(name, start + row, *column[:1])} is {what}. {advice}"
@@ -152,26 +181,65 @@ def row_chunks(array: NDArray[Any]) -> list[slice]:
     return [slice(start, start + step) for start in range(0, len(array), step)]
 
 
-def take_rows(array: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
+def bytes_in(array: Any) -> int:
+    parts = (array.data, array.indices, array.indptr) if is_sparse(array) else (array,)
+    return sum(part.nbytes for part in parts)
+
+
+def width_of(array: Any) -> int:
+    """The numbers that a row holds, on average."""
+    return int(-(-array.size // max(array.shape[0], 1)))
+
+
+def take_rows(array: Any, rows: NDArray[Any]) -> Any:
     """``array[rows]``, interruptibly."""
+    if is_sparse(array):
+        return array[rows]
     taken = np.empty((len(rows), *array.shape[1:]), array.dtype)
     for chunk in row_chunks(taken):
         array.take(rows[chunk], axis=0, out=taken[chunk], mode="clip")
     return taken
 
 
-def take_columns(array: NDArray[Any], chosen: NDArray[np.bool_]) -> NDArray[Any]:
+def take_columns(array: Any, chosen: NDArray[np.bool_]) -> Any:
     """``array[:, chosen]`` in C order, interruptibly."""
+    if is_sparse(array):
+        return array[:, chosen].sorted_indices()
     taken = np.empty((len(array), chosen.sum()), array.dtype)
     for rows in row_chunks(array):
         np.compress(chosen, array[rows], axis=1, out=taken[rows])
     return taken
 
 
-def times_power_of_two(X: Floats, exponents: int | NDArray[Any]) -> Floats:
+def with_entries(rows: Any, entries: Floats) -> Any:
+    """A CSR array with other values in its stored places."""
+    return type(rows)((entries, rows.indices, rows.indptr), rows.shape)
+
+
+def row_ranges(X: Any) -> Floats:
+    """Each row's least and greatest value, gaps aside: NaN if it has none."""
+    ranges = np.full((X.shape[0], 2), np.nan)
+    if is_sparse(X) and X.shape[1]:
+        ranges[:, 0], ranges[:, 1] = X.min(axis=1).toarray(), X.max(axis=1).toarray()
+    elif X.shape[1]:
+        for rows in row_chunks(X):
+            ranges[rows, 0], ranges[rows, 1] = (f.reduce(X[rows], 1) for f in (np.fmin, np.fmax))
+    return ranges
+
+
+def row_sizes(X: Any) -> Floats:
+    """The largest absolute value of each row."""
+    return np.asarray(np.abs(row_ranges(X)).max(axis=1))
+
+
+def times_power_of_two(X: Any, exponents: int | NDArray[Any]) -> Any:
     """An exactly scaled copy, with one exponent for all rows or one for each."""
-    require_memory(X.nbytes, "Scaling the points")
-    scaled, by_row = np.empty(X.shape), np.broadcast_to(exponents, len(X))
+    require_memory(bytes_in(X), "Scaling the points")
+    by_row = np.broadcast_to(exponents, X.shape[0])
+    if is_sparse(X):
+        by_entry = by_row.repeat(np.diff(X.indptr))
+        return with_entries(X, times_power_of_two(X.data[:, None], by_entry)[:, 0])
+    scaled = np.empty(X.shape)
     for rows in row_chunks(X):
         with np.errstate(under="ignore"):
             np.ldexp(X[rows], by_row[rows, None], out=scaled[rows])
@@ -186,20 +254,10 @@ def largest_magnitude(array: NDArray[Any]) -> float:
     return float(np.max(ends))
 
 
-def first_non_finite(array: NDArray[Any]) -> tuple[int, ...]:
-    """The index of the first NaN or infinity; there must be one."""
-    rows = next(rows for rows in row_chunks(array) if not np.isfinite(array[rows]).all())
-    first, *others = np.argwhere(~np.isfinite(array[rows]))[0].tolist()
-    return (rows.start + first, *others)
-
-
-def in_true_unit(Z: Floats, exponent: int) -> Floats:
-    """Undo, in place, a scaling of the distances by 2 ** exponent."""
-    if exponent:
-        with np.errstate(over="ignore", under="ignore"):
-            Z[:, 2] = np.ldexp(Z[:, 2], -exponent)
-        if np.isinf(Z[:, 2]).any():
-            raise ValueError(
-                "The tallest merge is beyond the finite values of float64. Scale the data down."
-            )
-    return Z
+def first_entry(array: NDArray[Any], test: Callable[[Any], Any]) -> tuple[int, ...] | None:
+    """The index of the first entry that passes the test, if any does."""
+    for rows in row_chunks(array):
+        if (passed := test(array[rows])).any():
+            first, *others = np.argwhere(passed)[0].tolist()
+            return (rows.start + first, *others)
+    return None

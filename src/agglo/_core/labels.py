@@ -21,8 +21,8 @@ class Labels(NamedTuple):
         found = []
         if i is not None and _is(self.data, "pandas", "DataFrame", "Series"):
             found.append(f"index {self.data.index[i : i + 1].tolist()[0]!r}")
-        if j is not None and (is_frame(self.data) or _is(self.data, "polars", "DataFrame")):
-            found.append(f"{'named' if i is None else 'column'} {list(self.data.columns)[j]!r}")
+        if j is not None and (names := column_names(self.data)):
+            found.append(f"{'named' if i is None else 'column'} {names[j]!r}")
         return f" ({', '.join(found)})" if found else ""
 
 
@@ -31,6 +31,15 @@ UNLABELLED = Labels()
 
 def is_frame(data: object) -> bool:
     return _is(data, "pandas", "DataFrame")
+
+
+def column_names(data: Any) -> list[Any]:
+    """Empty, unless it is a table."""
+    if is_frame(data) or _is(data, "polars", "DataFrame"):
+        return list(data.columns)
+    if _is(data, "pyarrow", "Table", "RecordBatch"):
+        return list(data.column_names)
+    return list(getattr(getattr(data, "dtype", None), "names", None) or ())
 
 
 def _is(data: object, library: str, *kinds: str) -> bool:

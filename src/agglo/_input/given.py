@@ -39,6 +39,7 @@ class GivenDistances:
     name: str = "y"
     exponent: int = 0  # the kernels read the values times 2 ** exponent
     endless: bool = False  # whether a distance may be inf
+    sample_weight: NDArray[np.float64] | None = None
 
     @property
     def cost(self) -> float:

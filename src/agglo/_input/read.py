@@ -1,31 +1,29 @@
 """Sorts the `y` of a call into points or given distances."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from .._core.arrays import Floats, as_array
+from .._core.arrays import Floats
 from .._core.instruction_sets import kernels
 from .._core.labels import Labels
 from .._core.resources import require_memory
+from .checks import check_points, warn_if_distances
+from .forms import is_precomputed, points_in, read_array
+from .functions import rows_for_a_function
+from .gaps import GappedPoints
 from .given import GivenDistances, read_condensed, read_square
 from .metrics import Metric, MetricLike, refuse_keywords
-from .points import Points, read_points
+from .points import Points
 
 Source = GivenDistances | Points
 
 # Cluster numbers, which run to 2 n, are stored in 32 bits.
 MOST_POINTS = 2**30
 BLOCK_ENTRIES = 1 << 20  # distances to ask for at a time: 8 MB, which the last cache can hold
-
-
-def is_precomputed(metric: object) -> bool:
-    return isinstance(metric, str) and metric.lower() == "precomputed"
-
-
-def read_array(y: ArrayLike, metric: object, name: str = "y") -> NDArray[Any]:
-    return as_array(y, name, distances=is_precomputed(metric), any_values=callable(metric))
 
 
 def read_input(
@@ -41,21 +39,21 @@ def read_input(
     `labels` are those of the table that `y` was taken from, if it is an array already. Given
     distances may hold inf if `endless`.
     """
-    array, labels = read_array(y, metric), labels or Labels(y)
+    array, labels = read_array(y, metric, kwargs), labels or Labels(y)
     if array.ndim not in (1, 2):
         raise ValueError(
             "`y` must be 1 or 2 dimensional: condensed distances, or one row for each "
             f"observation. Its shape is {array.shape}."
         )
-    if len(array) < array.ndim:
+    if array.shape[0] < array.ndim:
         raise ValueError(
             "The number of observations cannot be determined on an empty distance matrix: "
             "clustering needs at least 2 observations."
         )
-    if array.ndim == 2 and len(array) > MOST_POINTS:
-        raise ValueError(f"agglo clusters at most {MOST_POINTS:,} points, not {len(array):,}.")
+    if array.ndim == 2 and (n := array.shape[0]) > MOST_POINTS:
+        raise ValueError(f"agglo clusters at most {MOST_POINTS:,} points, not {n:,}.")
     if array.ndim == 2 and not is_precomputed(metric):
-        return read_points(array, metric, kwargs, labels)
+        return _read_points(array, metric, kwargs, labels)
     if kwargs:
         refuse_keywords(set(kwargs), "`y` holds distances, so the metric takes no keyword")
     if array.ndim == 2:
@@ -71,18 +69,38 @@ def read_input(
     )
 
 
+def _read_points(
+    array: Any, metric: MetricLike | Metric, kwargs: dict[str, Any], labels: Labels
+) -> Points:
+    if callable(metric):
+        points = Points(rows_for_a_function(array, labels), metric, kwargs, labels)
+    else:
+        points = check_points(points_in(array, metric, kwargs, labels, "y", copy=True))
+    warn_if_distances(points.X)
+    return points
+
+
 def condensed(source: Source, job: kernels.Job, checked: bool = False) -> Floats:
     """All the distances."""
     pairs = source.n * (source.n - 1) // 2
     require_memory(8 * pairs, f"Holding all distances between {source.n:,} points")
+    source = source.as_scipy_rounds() if isinstance(source, Points) else source
     distances, out = source.open(job), np.empty(pairs)
     distances.checked = checked
     kernels.condense(distances, out)
     return out
 
 
-def open_unchecked(source: Source, job: kernels.Job) -> kernels.Distances:
-    """The distances in some unit, which the caller must check to be finite."""
+@contextmanager
+def open_unchecked(source: Source, job: kernels.Job) -> Iterator[kernels.Distances]:
+    """The distances in some unit, which the caller must check to be finite.
+
+    Only a pair that gaps leave without one is refused here, since it should be named.
+    """
     distances = (source.in_safe_range() if isinstance(source, Points) else source).open(job)
-    distances.checked = False
-    return distances
+    distances.checked = isinstance(source, GappedPoints)
+    try:
+        yield distances
+    except kernels.DistanceOutOfRange as error:
+        assert isinstance(source, GappedPoints)
+        raise source.undefined_distance(*error.args) from None

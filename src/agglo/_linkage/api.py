@@ -8,15 +8,17 @@ import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
-from .._core.arrays import Floats
+from .._core.arrays import Floats, is_sparse
 from .._core.instruction_sets import kernels
 from .._core.labels import Labels
 from .._core.resources import Progress, reporting, thread_count
 from .._core.types import Method, Ties
+from .._input.forms import read_array
 from .._input.given import RELATIVE_NOISE
 from .._input.metrics import SHORT_CUT_METRICS, Metric, MetricLike
 from .._input.points import SAFE_EXPONENT, Points
-from .._input.read import Source, read_array, read_input
+from .._input.read import Source, read_input
+from .._input.weights import weighed
 from .._tree.ordering import order_leaves, ordering_bytes, require_ordering_memory
 from . import tuning
 from .plan import GEOMETRIC, Plan, make_plan
@@ -39,6 +41,7 @@ def linkage(
     metric: MetricLike = "euclidean",
     optimal_ordering: bool = False,
     *,
+    sample_weight: ArrayLike | None = None,
     max_distance: float | None = None,
     ties: Ties = "auto",
     workers: int | None = None,
@@ -50,14 +53,17 @@ def linkage(
     Parameters
     ----------
     y : array_like
-        Points of shape (n, d), condensed distances of length ``n * (n - 1) // 2``, or a square
-        matrix of distances with ``metric="precomputed"``. It is never changed.
+        Points of shape (n, d), which may be sparse; condensed distances of length
+        ``n * (n - 1) // 2``; or a square matrix of distances with ``metric="precomputed"``. It is
+        never changed.
     method : {"single", "complete", "average", "weighted", "centroid", "median", "ward"}
         The distance between clusters. On points, the last three need the Euclidean metric.
     metric : str or callable
         Anything that `pdist` takes, or ``"precomputed"``. Ignored for condensed distances.
     optimal_ordering : bool
         Swap children so that the distances between neighbouring leaves have the least sum.
+    sample_weight : array_like of shape (n,), optional
+        Positive weights. Whole numbers give the heights of so many copies of each observation.
     max_distance : float, optional
         Make only the merges up to this height, and join the remaining clusters at ``inf``. With
         it, given distances may hold ``inf``, except under Ward, centroid and median.
@@ -71,7 +77,13 @@ def linkage(
     progress : bool or callable
         True shows a bar; a function is called with ``(done, total)``.
     **metric_kwargs
-        The metric's own ``w``, ``p``, ``V`` or ``VI``, or keywords for the function.
+        Keywords for the function, or for a named metric:
+
+        - ``nan_policy="omit"`` compares each pair on the columns that both have.
+        - ``w`` weighs the columns; ``p``, ``V`` and ``VI`` are as in SciPy.
+        - ``packed=True``, or the number of bits, reads the rows of `np.packbits`.
+        - ``categorical`` names the columns that ``"gower"`` compares by equality.
+        - ``degrees`` and ``radius`` are for ``"haversine"``.
 
     Returns
     -------
@@ -97,10 +109,11 @@ def linkage(
     if (
         not (metric_kwargs or optimal_ordering or progress)
         and max_distance is None
+        and sample_weight is None
         and (workers is None or (type(workers) is int and (workers > 0 or workers == -1)))
     ):
         if type(y) is not ndarray and hasattr(y, "__len__"):
-            y = read_array(y, metric)
+            y = read_array(y, metric, metric_kwargs)
         if (Z := short_cut(y, method, metric, ties)) is not None:
             return Z
     try:
@@ -108,6 +121,7 @@ def linkage(
         source = read_for(
             method, y, metric, metric_kwargs, workers, limit is not None, Labels(table)
         )
+        source = weighed(source, sample_weight)
         canonical, threads = is_canonical(source, ties, limit), thread_count(workers, source.cost)
         if optimal_ordering:
             require_ordering_memory(source.n)
@@ -126,6 +140,7 @@ def explain(
     metric: MetricLike = "euclidean",
     optimal_ordering: bool = False,
     *,
+    sample_weight: ArrayLike | None = None,
     max_distance: float | None = None,
     ties: Ties = "auto",
     workers: int | None = None,
@@ -156,6 +171,7 @@ def explain(
     """
     limit = read_limit(max_distance)
     source = read_for(method, y, metric, metric_kwargs, workers, limit is not None)
+    source = weighed(source, sample_weight)
     with kernels.Job(thread_count(workers, source.cost)) as job:
         plan = make_plan(Profile(job, source, method, is_canonical(source, ties, limit))).fitted()
     return replace(plan, ordering_memory=ordering_bytes(plan.n)) if optimal_ordering else plan
@@ -196,25 +212,31 @@ def read_for(
     check_method(method)
     source = read_input(y, metric, kwargs, workers, labels, limited and method not in GEOMETRIC)
     if isinstance(source, Points):
-        check_method(method, source.metric)
+        check_method(method, source.metric, is_sparse(source.X))
     return source
 
 
-def check_method(method: str, metric: object = None) -> None:
+def check_method(method: str, metric: object = None, sparse: bool = False) -> None:
     """And that it takes the metric of points, if one is given."""
     if method not in METHODS:
         raise ValueError(f"Invalid method: {method}. Choose from {', '.join(METHODS)}.")
     name = metric.name if isinstance(metric, Metric) else None
     if method in GEOMETRIC and metric is not None and name != "euclidean":
         raise ValueError(
-            f"`method={method}` requires the distance metric to be Euclidean. "
-            f"{euclidean_advice(name, 'y')}"
+            f"`method={method}` requires the distance metric to be Euclidean, since it measures "
+            f"between the clusters' centres. {euclidean_advice(name, 'y', sparse)}"
         )
 
 
-def euclidean_advice(metric: object, name: str) -> str:
+def euclidean_advice(metric: object, name: str, sparse: bool) -> str:
     """What to do for a method that needs Euclidean distances."""
-    if metric in ("cosine", "correlation"):
+    if metric == "cosine" and sparse:
+        return (
+            "Rows of length 1 have Euclidean distances in the order of their cosine distances: "
+            f"pass `{name}.multiply(1 / scipy.sparse.linalg.norm({name}, axis=1)[:, None])` and "
+            "the default metric."
+        )
+    if metric in ("cosine", "correlation") and not sparse:
         mean = f" - np.asarray({name}).mean(axis=1, keepdims=True)" * (metric == "correlation")
         return (
             f"Rows of length 1 have Euclidean distances in the order of their {metric} distances: "
@@ -239,6 +261,7 @@ class _ForMethod(Protocol):
         ties: Ties = ...,
         workers: int | None = ...,
         progress: Progress = ...,
+        **keywords: Any,
     ) -> Floats: ...
 
 
@@ -250,10 +273,10 @@ def _for_method(method: Method) -> _ForMethod:
         ties: Ties = "auto",
         workers: int | None = None,
         progress: Progress = False,
+        **keywords: Any,
     ) -> Floats:
-        return linkage(
-            y, method, max_distance=max_distance, ties=ties, workers=workers, progress=progress
-        )
+        keywords |= {"max_distance": max_distance, "ties": ties, "workers": workers}
+        return linkage(y, method, progress=progress, **keywords)
 
     function.__name__ = function.__qualname__ = method
     function.__doc__ = f'The same as ``linkage(y, "{method}")``; see `linkage`.'

@@ -12,13 +12,16 @@ from .._core.arrays import Floats, Slots
 from .._core.instruction_sets import kernels
 from .._core.resources import Progress, reporting, require_memory, thread_count
 from .._core.types import Method
+from .._input.gaps import GappedPoints
 from .._input.metrics import MetricLike
 from .._input.points import Points
 from .._input.read import Source
+from .._input.weights import weighed
 from .._tree.read import read_tree, require_same_leaves
 from .api import read_for, read_limit
 from .plan import GEOMETRIC, index_of_rows, plan_for
 from .profile import Profile, equal_rows
+from .unit import Unit
 
 # A canonical tree's choice, and then its height, can each be off by the canonical tolerance.
 _SLACK = 10
@@ -97,6 +100,7 @@ def audit(
     method: Method,
     metric: MetricLike = "euclidean",
     *,
+    sample_weight: ArrayLike | None = None,
     max_distance: float | None = None,
     rtol: float | None = None,
     workers: int | None = None,
@@ -118,6 +122,8 @@ def audit(
         The method that it claims to follow.
     metric : str or callable
         Anything that `linkage` takes.
+    sample_weight : array_like of shape (n,), optional
+        The weights that it was built with.
     max_distance : float, optional
         The height up to which Z should have every merge, and above which it should have none. By
         default, roots that Z joins at ``inf`` need only be no nearer than its tallest merge.
@@ -130,7 +136,7 @@ def audit(
     progress : bool or callable
         True shows a bar; a function is called with ``(done, total)``.
     **metric_kwargs
-        The metric's own ``w``, ``p``, ``V`` or ``VI``, or keywords for the function.
+        The metric's keywords, as for `linkage`.
 
     Returns
     -------
@@ -155,7 +161,7 @@ def audit(
     'Row 1 states a height of 1.5, but clusters 2 and 4 are 2 apart.'
     """
     limit = read_limit(max_distance)
-    source = read_for(method, y, metric, metric_kwargs, workers, True)
+    source = weighed(read_for(method, y, metric, metric_kwargs, workers, True), sample_weight)
     signed = not isinstance(source, Points) or callable(source.metric)
     tree = read_tree(Z, check_sizes=True, signed=signed)
     matrix = np.asarray(Z)
@@ -170,35 +176,34 @@ def audit(
         source.refuse_negative(method)
     stated = matrix[:, 2].astype(np.float64)
     rows = int(np.argmax(np.append(stated, np.inf) == np.inf))  # that are merges
-    with np.errstate(over="ignore"):
-        heights = np.ldexp(stated[:rows], source.exponent)
-        apart = np.ldexp(
-            stated[:rows].max(initial=-np.inf if limit is None else limit), source.exponent
-        )
-    # Subnormal heights are rounded to whole steps of the smallest number.
-    step = math.ldexp(math.ulp(0), source.exponent)
-    drift = _centroid_drift(source.X) if isinstance(source, Points) and method in GEOMETRIC else 0
-    tolerance = _Tolerance(rtol, step, _SLACK, drift)
+    drift = _centroid_drift(source.X) if type(source) is Points and method in GEOMETRIC else 0
     ambiguous = np.zeros(n - 1, np.uint8)
     with reporting(progress, n - 1, "merge") as report, kernels.Job(threads, report) as job:
+        # Single linkage is checked in the indexes of the other methods.
+        profile = Profile(job, source, method.replace("single", "complete"), canonical=False)
+        unit = profile.unit(source.exponent)
+        heights = unit.for_kernels(stated[:rows])
+        apart = unit.for_kernels(stated[:rows].max(initial=-np.inf if limit is None else limit))
+        # Subnormal heights are rounded to whole steps of the smallest number.
+        tolerance = _Tolerance(rtol, math.ldexp(math.ulp(0), unit.exponent), _SLACK, drift)
         try:
-            # Single linkage is checked in the indexes of the other methods.
-            profile = Profile(job, source, method.replace("single", "complete"), canonical=False)
             plan = replace(plan_for(profile, index_of_rows(profile)).fitted(), method=method)
             # A function's results are not stored here.
             needed = plan.run_memory if plan.features else kernels.row_bytes(n, 0, False)
             require_memory(needed, f"Auditing a tree of {n:,} observations")
-            distances = (
-                source.open(job)
-                if isinstance(source, Points)
-                else source.open(job, infinity=math.inf)
-            )
+            if isinstance(source, Points):
+                distances = profile.prepared.open(job) if plan.features else source.open(job)
+            else:
+                distances = source.open(job, infinity=math.inf)
             origins = _origins(source, distances, _ZERO * np.abs(heights).max(initial=0))
             frame = profile.frame if plan.filters else None
+            profile.weigh(distances)
             fault = kernels.first_fault(
                 plan, distances, frame, tree.children, heights, apart, origins, tolerance, ambiguous
             )
         except kernels.DistanceOutOfRange as error:
+            if isinstance(source, GappedPoints):
+                raise source.undefined_distance(*error.args) from None
             i, j = map(source.labels.row, error.args[:2])
             raise ValueError(
                 f"The distance between observations {i} and {j} is {error.args[2]}, but an audit "
@@ -206,7 +211,7 @@ def audit(
             ) from None
     row, reason = _first_misplaced(stated, rows, limit, rtol)
     if fault and (row is None or fault["row"] <= row):
-        row, reason = fault["row"], _reason(fault, tree.children, stated, source.exponent)
+        row, reason = fault["row"], _reason(fault, tree.children, stated, unit)
     flagged = np.flatnonzero(ambiguous[:row]).tolist()
     return AuditReport(row is None, row, reason, flagged, method, n, n - rows)
 
@@ -243,11 +248,10 @@ def _origins(source: Source, distances: kernels.Distances, zero: float) -> Slots
     return origins
 
 
-def _reason(fault: dict[str, Any], children: Slots, stated: Floats, exponent: int) -> str:
+def _reason(fault: dict[str, Any], children: Slots, stated: Floats, unit: Unit) -> str:
     row = fault["row"]
     pair = "clusters {} and {}".format(*children[row])
-    with np.errstate(over="ignore"):
-        distance, closer = np.ldexp([fault["distance"], fault["closer"]], -exponent)
+    distance, closer = unit.for_user(np.array([fault["distance"], fault["closer"]]))
     if fault["a"] < 0:
         height, apart = _told_apart(stated[row], distance)
         return f"Row {row} states a height of {height}, but {pair} are {apart} apart."

@@ -1,7 +1,8 @@
 """Flat clusters straight from points."""
 
 from collections.abc import Callable
-from typing import get_args
+from functools import partial
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,7 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from .._core.instruction_sets import kernels
 from .._core.resources import Progress, thread_count
 from .._core.types import DataCriterion, Method, Ties
-from .._input.read import condensed, read_array, read_input
+from .._input.forms import read_array
+from .._input.read import condensed, read_input
+from .._input.weights import weighed
 from .._tree.cuts import fcluster, read_threshold
 from .api import linkage
 from .plan import GEOMETRIC
@@ -25,9 +28,11 @@ def fclusterdata(
     method: Method = "single",
     R: ArrayLike | None = None,
     *,
+    sample_weight: ArrayLike | None = None,
     ties: Ties = "auto",
     workers: int | None = None,
     progress: Progress = False,
+    **metric_kwargs: Any,
 ) -> NDArray[np.int32]:
     """Go from points to flat clusters: `linkage`, then `fcluster`.
 
@@ -37,7 +42,7 @@ def fclusterdata(
         The observations.
     t, criterion, depth, R
         As for `fcluster`, without the two criteria that need `monocrit`.
-    metric, method, ties, workers, progress
+    metric, method, sample_weight, ties, workers, progress, **metric_kwargs
         As for `linkage`; but here, as in SciPy, every method takes every metric.
 
     Returns
@@ -45,15 +50,17 @@ def fclusterdata(
     ndarray of int32, shape (n,)
         The cluster of each observation, counted from 1.
     """
-    if len(shape := read_array(X, metric, "X").shape) != 2:
+    if len(shape := read_array(X, metric, metric_kwargs, "X").shape) != 2:
         raise TypeError(f"`X` must be an n by m array of observations, not of shape {shape}.")
     read_threshold(t, criterion, get_args(DataCriterion))  # before the long part
-    if method in GEOMETRIC and metric not in ("euclidean", "precomputed"):
-        points = read_input(X, metric, {})
+    link = partial(
+        linkage, sample_weight=sample_weight, ties=ties, workers=workers, progress=progress
+    )
+    if method in GEOMETRIC and metric not in ("euclidean", "nan_euclidean", "precomputed"):
+        points = weighed(read_input(X, metric, metric_kwargs), sample_weight)
         with kernels.Job(thread_count(workers, points.cost)) as job:
             distances = condensed(points, job)
-        Z = linkage(distances, method, ties=ties, workers=workers, progress=progress)
-        Z = with_equal_rows_at_0(Z, points)
+        Z = with_equal_rows_at_0(link(distances, method), points)
     else:
-        Z = linkage(X, method, metric, ties=ties, workers=workers, progress=progress)
+        Z = link(X, method, metric, **metric_kwargs)
     return fcluster(Z, t, criterion, depth, R)

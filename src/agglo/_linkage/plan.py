@@ -152,7 +152,7 @@ def possible_indexes(profile: Profile) -> set[Index]:
         return indexes
     formula = profile.prepared.formula
     indexes |= _lists_for(profile)
-    if profile.prepared.weights is not None:
+    if not profile.prepared.are_coordinates:
         return indexes
     if (
         (formula == "euclidean" and method in ("single", *GEOMETRIC))
@@ -171,8 +171,8 @@ def _lists_for(profile: Profile) -> set[Index]:
     if not profile.features or profile.method == "single":
         return set()
     by_products = profile.prepared.formula in ("euclidean", "sqeuclidean", "cosine")
-    unweighted = profile.prepared.weights is None
-    return {"lists", "filtered lists"} if by_products and unweighted else {"lists"}
+    plain = profile.prepared.are_coordinates and not profile.weighs_distances
+    return {"lists", "filtered lists"} if by_products and plain else {"lists"}
 
 
 def _row_budget(n: int) -> int:

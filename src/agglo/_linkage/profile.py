@@ -4,20 +4,33 @@ Only exact distances count, so that every machine decides alike.
 """
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.arrays import ENTRIES_AT_ONCE, Floats, Slots, as_floats, largest_magnitude, row_chunks
+from .._core.arrays import (
+    ENTRIES_AT_ONCE,
+    Floats,
+    Slots,
+    as_floats,
+    bytes_in,
+    largest_magnitude,
+    row_chunks,
+    width_of,
+)
 from .._core.instruction_sets import kernels
 from .._core.resources import require_memory
 from .._input.given import GivenDistances
-from .._input.metrics import Prepared
 from .._input.points import Points
+from .._input.prepared import Prepared
 from .._input.read import Source
 from . import tuning
+from .unit import Unit
+
+_WEIGHED = ("average", "centroid", "ward")  # copies of a row change nothing in the other methods
 
 
 class Classes(NamedTuple):
@@ -57,30 +70,61 @@ class Profile:
         self.ranked: Classes | None = None
         self.key_bytes = 0
         if canonical and isinstance(source, Points):
-            require_memory(source.X.nbytes + 32 * source.n, "Sorting the points")
+            require_memory(bytes_in(source.X) + 32 * source.n, "Sorting the points")
             keys = as_floats(source.sort_keys(), "y")
             self.ranked, self.key_bytes = Classes(*kernels.rank_points(job, keys)), keys.nbytes
             del keys
+            if (weights := source.sample_weight) is not None:  # they order equal points
+                order = self.ranked.order
+                order[:] = order[np.lexsort((weights[order], np.cumsum(self.ranked.starts)))]
             self.source = source.reordered(self.ranked.order)
         self.given = isinstance(source, GivenDistances)
         self.called = isinstance(source, Points) and callable(source.metric)
-        self.features = 0 if self.given or self.called else int(self.prepared.points.shape[1])
+        self.features = 0 if self.given or self.called else width_of(self.prepared.points)
+        self.masses: Floats | None = None  # the weights over a power of 4, so that none is above 1
+        self.mass_exponent = 0
+        if (weights := self.source.sample_weight) is not None and method in _WEIGHED:
+            self.mass_exponent = -math.frexp(math.nextafter(weights.max(), 0))[1] // 2
+            self.masses = np.ldexp(weights, 2 * self.mass_exponent)
 
-    @property
+    @cached_property
     def prepared(self) -> Prepared:
         assert isinstance(self.source, Points)
-        return self.source.prepared
+        prepared = self.source.prepared
+        return replace(prepared, formula="euclidean") if self.radius else prepared
+
+    @property
+    def radius(self) -> float:
+        """If not 0, chords stand for arcs: only their order counts, and a k-d tree takes them."""
+        source = self.source
+        if not isinstance(source, Points) or self.called or source.metric.name != "haversine":
+            return 0
+        return source.prepared.parameter * (self.method in ("single", "complete"))
+
+    @property
+    def weighs_distances(self) -> bool:
+        """Whether that between two points depends on their masses."""
+        return self.masses is not None and self.method == "ward"
+
+    def weigh(self, distances: kernels.Distances) -> kernels.Distances:
+        if self.masses is not None:
+            distances.weigh(self.masses, self.weighs_distances)
+        return distances
+
+    def unit(self, exponent: int) -> Unit:
+        """Of the heights, where the distances are the user's times 2 ** exponent."""
+        return Unit(exponent + self.mass_exponent * self.weighs_distances, self.radius)
 
     @property
     def memory(self) -> int:
         """The most bytes that checking, sorting and preparing the points take."""
         if not isinstance(self.source, Points):
             return 0
-        X = self.source.X
-        prepared = 0 if self.called or self.prepared.points is X else self.prepared.points.nbytes
-        ranking = max(self.key_bytes, self.canonical * X.nbytes) * (1 + self.source.is_angular)
-        chunks = 2 * X.itemsize * min(X.size, ENTRIES_AT_ONCE)
-        return int(X.nbytes + prepared + ranking + chunks + 64 * self.n)
+        X, held = self.source.X, bytes_in(self.source.X)
+        prepared = 0 if self.called or self.prepared.points is X else bytes_in(self.prepared.points)
+        ranking = max(self.key_bytes, self.canonical * held) * (1 + self.source.is_angular)
+        chunks = 2 * X.dtype.itemsize * min(X.size, ENTRIES_AT_ONCE)
+        return int(held + prepared + ranking + chunks + 64 * self.n)
 
     @cached_property
     def duplicates(self) -> Classes | None:
@@ -89,8 +133,10 @@ class Profile:
             return _equal_by_distances(self.job, self.source, self.canonical)
         if self.ranked is None:
             # Jensen-Shannon's rounding follows the order of the pair, so no row stands for another.
-            in_order = self.prepared.formula == "jensenshannon"
-            return None if in_order else equal_rows(self.job, self.prepared.points)
+            if self.prepared.formula == "jensenshannon":
+                return None
+            keys = self.prepared.points if type(self.source) is Points else self.source.sort_keys()
+            return equal_rows(self.job, np.c_[keys, self.masses] if self.weighs_distances else keys)
         if self.prepared.formula == "cosine" and self.method != "single":
             return _parallel_rows(self.job, self.prepared)
         return self.ranked._replace(order=np.arange(self.n, dtype=np.int32))

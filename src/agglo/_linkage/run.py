@@ -8,12 +8,12 @@ from functools import partial
 
 import numpy as np
 
-from .._core.arrays import Floats, Slots, in_true_unit
+from .._core.arrays import Floats, Slots
 from .._core.instruction_sets import kernels
 from .._core.resources import Report, require_memory
 from .._input.given import BEYOND_SAFE_RANGE, GivenDistances
-from .._input.metrics import Prepared
 from .._input.points import Points
+from .._input.prepared import Prepared
 from .._input.read import Source, condensed
 from .plan import GEOMETRIC, Plan, make_plan
 from .profile import Frame, Profile, equal_rows
@@ -29,21 +29,18 @@ class Request:
     report: Report | None = None
     as_found: bool = False  # single linkage: column 0 holds the child that was reached first
     max_distance: float | None = None
-    # Given the points and the filter's frame, somewhere else to run the plan's large searches.
-    executor: Callable[[Plan, Prepared, Frame | None], kernels.Executor] | None = None
-
-    def limit(self, exponent: int) -> float | None:
-        """`max_distance` times 2 ** exponent, rounded up."""
-        if self.max_distance is None:
-            return None
-        with np.errstate(over="ignore", under="ignore"):
-            return float(np.ldexp(math.nextafter(self.max_distance, math.inf), exponent))
+    # Given the points, their masses and the filter's frame: somewhere else for the large searches.
+    executor: Callable[[Plan, Prepared, Floats | None, Frame | None], kernels.Executor] | None = (
+        None
+    )
 
 
 def cluster(
     source: Source, request: Request, planner: Callable[[Profile], Plan] = make_plan
 ) -> Floats:
     """The linkage matrix."""
+    if isinstance(source, Points) and not request.canonical:
+        source = source.as_scipy_rounds()
     with kernels.Job(request.threads, request.report) as job:
         profile = Profile(job, source, request.method, request.canonical)
         plan = planner(profile)
@@ -76,7 +73,7 @@ def _up_to(limit: float | None, Z: Floats, n: int, order: Slots | None) -> Float
 
 def with_equal_rows_at_0(Z: Floats, source: Source) -> Floats:
     if isinstance(source, Points) and source.is_angular:
-        kernels.level_duplicates(Z, source.X)
+        kernels.level_duplicates(Z, source.sort_keys())
     return Z
 
 
@@ -90,14 +87,15 @@ def _from_points(plan: Plan, profile: Profile, request: Request) -> Floats:
     prepared = None
     try:
         if not profile.called:
-            prepared = points.prepared if heads is None else points.prepared.rows(heads)
+            prepared = profile.prepared if heads is None else profile.prepared.rows(heads)
             source = prepared.open(job)
         elif plan.method == "single":
             source = points.open(job)
         else:  # rows ask for some pairs twice, and a user's function is called once for each
             given = GivenDistances(condensed(points, job, checked=True), plan.n).in_safe_range()
             source, exponent = given.open(job), given.exponent
-        limit = request.limit(exponent)
+        source, unit = profile.weigh(source), profile.unit(exponent)
+        limit = unit.limit(request.max_distance)
         run = kernels.Clustering(source, plan.n, heads, labels, duplicates, request.as_found, limit)
         Z = _in_turn(plan, partial(_follow, run, profile, request, prepared))
     except kernels.DistanceOutOfRange as error:
@@ -105,7 +103,7 @@ def _from_points(plan: Plan, profile: Profile, request: Request) -> Floats:
         for rows in heads, labels:
             pair = pair if rows is None else sorted(rows[pair].tolist())
         raise points.undefined_distance(pair[0], pair[1], distance) from None
-    return in_true_unit(Z, exponent)
+    return unit.restore(Z)
 
 
 def _follow(
@@ -117,7 +115,7 @@ def _follow(
 ) -> Floats:
     frame = profile.frame if plan.filters else None
     if prepared and request.executor and (plan.filters or plan.row_budget):
-        return run.follow(plan, frame, request.executor(plan, prepared, frame))
+        return run.follow(plan, frame, request.executor(plan, prepared, profile.masses, frame))
     return run.follow(plan, frame)
 
 
@@ -126,10 +124,13 @@ def _from_distances(
 ) -> tuple[Floats, Slots | None]:
     """Z as far as it goes, and the points by canonical rank."""
     job, given = profile.job, given.in_safe_range() if plan.rescaled else given
+    unit = profile.unit(given.exponent)
     job.recover()
     try:
         # An order of distances needs only a large number for inf; an average needs inf itself.
-        source = given.open(job, profile.canonical, BEYOND_SAFE_RANGE * plan.rescaled)
+        source = profile.weigh(
+            given.open(job, profile.canonical, BEYOND_SAFE_RANGE * plan.rescaled)
+        )
         duplicates = None
         points = order = kernels.rank_by_distances(source) if profile.canonical else None
         if plan.driver == "prim" and order is not None:
@@ -144,8 +145,8 @@ def _from_distances(
             points = classes.firsts()
             duplicates = kernels.Duplicates(job, classes.order, classes.starts)
         if plan.rescaled and plan.method != "single":
-            source = given.open(job, profile.canonical, math.inf)
-        limit = request.limit(given.exponent)
+            source = profile.weigh(given.open(job, profile.canonical, math.inf))
+        limit = unit.limit(request.max_distance)
         run = kernels.Clustering(source, plan.n, points, order, duplicates, request.as_found, limit)
         Z = run.follow(plan)
     except kernels.DistanceOutOfRange:
@@ -155,7 +156,7 @@ def _from_distances(
         raise kernels.PlanFailed
     if plan.rescaled and given.endless:
         Z = Z[Z[:, 2] < BEYOND_SAFE_RANGE / 2]
-    Z = in_true_unit(Z, given.exponent)
+    Z = unit.restore(Z)
     if plan.method in GEOMETRIC and len(Z):
         given.check_squares(Z[:, 2], plan.method)
     return Z, order

@@ -125,8 +125,8 @@ def cophenetic_correlation(
     with (
         reporting(progress, pairs, "pair") as report,
         kernels.Job(threads) as job,
+        open_unchecked(source, job) as distances,
     ):
-        distances = open_unchecked(source, job)
         cophenetic = kernels.Cophenetic(tree, heights, job)
         # One point's distances give a centre near enough to the mean for a single pass.
         sample = kernels.between(distances, largest_tree[:1], largest_tree[1:])

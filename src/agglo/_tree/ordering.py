@@ -100,7 +100,8 @@ def order_leaves(
     # These subtract from 1, so their noise does not shrink with the distances.
     least_scale = isinstance(source, Points) and source.is_angular
     with reporting(progress, tree.n, "leaf") as report, kernels.Job(threads, report) as job:
-        table, largest = _distance_table(open_unchecked(source, job), tree, endless)
+        with open_unchecked(source, job) as distances:
+            table, largest = _distance_table(distances, tree, endless)
         ordering = kernels.Ordering(tree, table, job)
         ordering.solve()
         flipped = ordering.flips(kernels.CANONICAL_TOLERANCE, _NOISE * max(largest, least_scale))

@@ -13,16 +13,20 @@ from uuid import uuid4
 
 import numpy as np
 from joblib import cpu_count
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+lazy from scipy.sparse import block_array
 
-from .._core.arrays import Floats, as_array, as_floats
+from .._core.arrays import Floats, as_floats, is_sparse
 from .._core.extras import needs_extra
 from .._core.instruction_sets import kernels
 from .._core.labels import Labels
 from .._core.resources import Progress, reporting, require_memory, thread_count
 from .._core.types import Method
-from .._input.metrics import Prepared, named_metric
-from .._input.read import is_precomputed, read_input
+from .._input.forms import is_precomputed, read_array
+from .._input.metrics import named_metric
+from .._input.prepared import Prepared
+from .._input.read import read_input
+from .._input.weights import weighed
 from .._linkage.api import check_method, read_limit
 from .._linkage.plan import Plan
 from .._linkage.profile import Frame
@@ -44,6 +48,7 @@ def linkage(
     method: Method,
     metric: str = "euclidean",
     *,
+    sample_weight: ArrayLike | None = None,
     max_distance: float | None = None,
     client: Client | None = None,
     progress: Progress = False,
@@ -60,6 +65,8 @@ def linkage(
         The distance between clusters. The last three need the Euclidean metric.
     metric : str
         The name of any metric that `agglo.pdist` takes.
+    sample_weight : array_like of shape (n,), optional
+        Positive weights of the points.
     max_distance : float, optional
         Make only the merges up to this height, and join the remaining clusters at ``inf``.
     client : distributed.Client, optional
@@ -68,7 +75,7 @@ def linkage(
     progress : bool or callable
         True shows a bar; a function is called with ``(done, total)``.
     **metric_kwargs
-        The metric's own ``w``, ``p``, ``V`` or ``VI``.
+        The metric's keywords, as for `agglo.linkage`.
 
     Returns
     -------
@@ -100,19 +107,25 @@ def linkage(
             f"agglo.distributed.linkage needs points and a metric's name, not {metric!r}. "
             "agglo.linkage takes functions and given distances."
         )
-    check_method(method, named_metric(metric))
+    check_method(method, named_metric(metric), is_sparse(X))
     limit = read_limit(max_distance)
     with ExitStack() as stack:
         client = _connect(client, stack)
         check_versions(client, list(client.nthreads()))
-        points = read_input(_fetch(X, client), metric, metric_kwargs, labels=Labels(X))
+        points = read_input(
+            _fetch(X, metric, metric_kwargs, client), metric, metric_kwargs, labels=Labels(X)
+        )
+        points = weighed(points, sample_weight)
         # Not the default, since starting Dask workers sets OMP_NUM_THREADS=1 in this process too.
         threads = thread_count(cpu_count(), points.cost)
 
         of_one_plan = stack.enter_context(ExitStack())
 
-        def remote(plan: Plan, prepared: Prepared, frame: Frame | None) -> kernels.Remote:
-            recipe = Recipe(uuid4().hex, plan, replace(prepared, points=prepared.points[:0]), frame)
+        def remote(
+            plan: Plan, prepared: Prepared, masses: Floats | None, frame: Frame | None
+        ) -> kernels.Remote:
+            without_points = replace(prepared, points=prepared.points[:0])
+            recipe = Recipe(uuid4().hex, plan, without_points, masses, frame)
             of_one_plan.close()  # a fallback needs the workers' memory
             searches = of_one_plan.enter_context(closing(Searches(client, recipe, prepared.points)))
             return kernels.Remote(searches, threads * searches.least_pairs)
@@ -149,21 +162,32 @@ def _connect(client: Client | None, stack: ExitStack) -> Client:
     return client
 
 
-def _fetch(X: ArrayLike, client: Client) -> NDArray[Any]:
+def _fetch(X: Any, metric: str, kwargs: dict[str, Any], client: Client) -> Any:
     """All the points, on the client."""
-    array: Any = X if isinstance(X, dask.array.Array) else as_array(X, "X")
+    array = _gathered(X, client) if isinstance(X, dask.array.Array) and X.ndim == 2 else X
+    if not isinstance(array, dask.array.Array):
+        array = read_array(array, metric, kwargs, "X")
     if array.ndim != 2:
         raise ValueError(f"`X` must have one row for each point, but its shape is {array.shape}.")
-    if isinstance(array, dask.array.Array):
-        if not math.isnan(array.size):  # after a filter, only computing it tells
-            require_memory(array.nbytes + 8 * array.size, "Gathering the points on the client")
-        # Block by block, since compute() would join them on one worker first.
-        futures = client.compute(array.to_delayed().ravel().tolist())
-        try:
-            blocks = [as_array(block, "X") for block in client.gather(futures)]
-        finally:
-            for future in futures:
-                future.release()
-        width = array.numblocks[1]
-        array = np.block([blocks[k : k + width] for k in range(0, len(blocks), width)])
-    return array if array.dtype == bool else as_floats(array, "X", Labels(X))
+    if isinstance(array, np.ndarray) and array.dtype.kind not in "fiub":
+        return as_floats(array, "X", Labels(X))
+    return array
+
+
+def _gathered(X: Any, client: Client) -> Any:
+    """Block by block, since compute() would join them on one worker first."""
+    sparse = is_sparse(dask.array.utils.meta_from_array(X))
+    if not (sparse or math.isnan(X.size)):  # after a filter, only computing it tells
+        require_memory(X.nbytes + 8 * X.size, "Gathering the points on the client")
+    futures = client.compute(X.to_delayed().ravel().tolist())
+    try:
+        blocks = client.gather(futures)
+    finally:
+        for future in futures:
+            future.release()
+    rows = [blocks[k : k + X.numblocks[1]] for k in range(0, len(blocks), X.numblocks[1])]
+    if any(map(is_sparse, blocks)):
+        return block_array(rows)
+    if any(map(np.ma.is_masked, blocks)):
+        return np.ma.vstack([np.ma.hstack(row) for row in rows])
+    return np.block(rows)

@@ -6,6 +6,7 @@ import math
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from copy import copy
 from functools import partial
 from typing import Any, NamedTuple, cast
 from uuid import uuid4
@@ -13,10 +14,9 @@ from uuid import uuid4
 import dask.config
 import numpy as np
 from distributed import Client, Future
-from numpy.typing import NDArray
 
 from .. import __version__
-from .._core.arrays import Floats, Slots
+from .._core.arrays import Floats, Slots, bytes_in, is_sparse, width_of
 from .._core.instruction_sets import kernels
 from .._core.resources import in_bytes
 from ._pool import Pool
@@ -28,6 +28,7 @@ _TASK_WORK = 2e8  # what a task costs the client and scheduler
 _MOST_WORK = 2e11  # for each thread of a task, since Dask cannot stop one that has begun
 _TASKS_PER_WORKER = 4  # in a large search, so that faster workers can take more of it
 _BLOCK_BYTES = 8_000_000  # of points in a task; Dask warns from 10 MB
+_SAMPLED = 256  # points, for the cost of a pair
 _SECONDS_PER_LOOK = 0.1  # at the progress callback, and for workers that came or went
 
 # Gives the name and arguments of a method of the worker's kernel, once a worker is free for it.
@@ -47,13 +48,13 @@ class Searches:
     Tasks are pinned to their workers, since Dask would move them to workers without room too.
     """
 
-    def __init__(self, client: Client, recipe: Recipe, points: NDArray[Any]) -> None:
+    def __init__(self, client: Client, recipe: Recipe, points: Any) -> None:
         self.client, self.recipe, self.points = client, recipe, points
-        self.work_a_pair: float = points.shape[1]
+        self.work_a_pair: float = width_of(points)
         if recipe.plan.row_budget:  # exact distances
-            self.work_a_pair = _WORK_A_NANOSECOND * recipe.prepared.open(kernels.Job()).cost
+            self.work_a_pair = _WORK_A_NANOSECOND * recipe.open(points[:_SAMPLED], 1).cost
         self.least_pairs = _LEAST_WORK / self.work_a_pair
-        sent = sum(block.nbytes for block in _blocks_of(points))  # held beside a worker's state
+        sent = sum(map(bytes_in, _blocks_of(points)))  # held beside a worker's state
         self.pool = Pool(client, recipe.run, sent + state_bytes(points, recipe.plan))
         self.next_look = -math.inf
         self.blocks: list[Future] = []
@@ -155,7 +156,7 @@ class Searches:
         self.hosts = set(self.pool.threads)
         for block in _blocks_of(self.points):
             key = f"agglo-points-{uuid4().hex}"
-            self.blocks.append(self.client.submit(np.asarray, block, key=key, workers=self.hosts))
+            self.blocks.append(self.client.submit(copy, block, key=key, workers=self.hosts))
 
     def _look_for_workers(self) -> None:
         if time.monotonic() >= self.next_look:
@@ -196,10 +197,14 @@ def _piece(*call: Any) -> _Piece:
     return lambda: call
 
 
-def _blocks_of(points: NDArray[Any]) -> Iterator[NDArray[Any]]:
+def _blocks_of(points: Any) -> Iterator[Any]:
     """Each as float32 if that loses nothing, which is usual for embeddings."""
-    step = max(1, _BLOCK_BYTES // points[0].nbytes)
-    for block in np.split(points, range(step, len(points), step)):
-        with np.errstate(over="ignore", under="ignore"):
-            narrow = block.astype(np.float32)
-        yield narrow if block.dtype == float and np.array_equal(narrow, block) else block
+    n = points.shape[0]
+    step = max(1, _BLOCK_BYTES * n // max(bytes_in(points), 1))
+    for start in range(0, n, step):
+        block = points[start : start + step]
+        if block.dtype == float and not is_sparse(block):
+            with np.errstate(all="ignore"):
+                narrow = block.astype(np.float32)
+                block = narrow if np.array_equal(narrow, block) else block
+        yield block

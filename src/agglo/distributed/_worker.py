@@ -11,12 +11,14 @@ import numpy as np
 from distributed import Worker, get_worker
 from distributed.spill import SpillBuffer
 from numpy.typing import NDArray
+lazy from scipy.sparse import vstack
 
 import agglo
 
+from .._core.arrays import Floats, is_sparse, width_of
 from .._core.instruction_sets import kernels
 from .._core.resources import in_bytes, require_memory
-from .._input.metrics import Prepared
+from .._input.prepared import Prepared
 from .._linkage.plan import Plan
 from .._linkage.profile import Frame
 
@@ -33,12 +35,19 @@ class Recipe(NamedTuple):
     run: str  # unique to one call of `linkage`
     plan: Plan
     prepared: Prepared  # with none of its points
+    masses: Floats | None
     frame: Frame | None
 
-    def kernel(self, points: NDArray[Any], threads: int) -> Any:
+    def open(self, points: Any, threads: int) -> kernels.Distances:
         weights, offsets = map(aligned, (self.prepared.weights, self.prepared.offsets))
         prepared = replace(self.prepared, points=points, weights=weights, offsets=offsets)
-        source, plan = prepared.open(kernels.Job(threads)), self.plan
+        source = prepared.open(kernels.Job(threads))
+        if self.masses is not None:
+            source.weigh(aligned(self.masses), self.plan.method == "ward")
+        return source
+
+    def kernel(self, points: Any, threads: int) -> Any:
+        source, plan = self.open(points, threads), self.plan
         frame = self.frame and Frame(*map(aligned, self.frame))
         if frame and not plan.row_budget:
             return kernels.FilterWorker(source, plan.method, frame)
@@ -52,9 +61,10 @@ class WorkerState:
     pickled: a state that was moved or spilled starts again from the first round.
     """
 
-    def __init__(self, recipe: Recipe, blocks: Sequence[NDArray[Any]]) -> None:
+    def __init__(self, recipe: Recipe, blocks: Sequence[Any]) -> None:
         self.recipe, self.rounds = recipe, 0
-        self.points = np.concatenate(blocks, dtype=recipe.prepared.points.dtype)
+        kind = recipe.prepared.points.dtype
+        self.points = (vstack if is_sparse(blocks[0]) else np.concatenate)(blocks, dtype=kind)
         self.kernel: Any = None
         self.lock = Lock()
 
@@ -84,9 +94,12 @@ class WorkerState:
             return getattr(self.kernel, name)(*map(aligned, arguments))
 
 
-def state_bytes(points: NDArray[Any], plan: Plan) -> int:
-    """The points; float32 centroids, and the offsets of unions or else columns; and lists."""
-    n, features = points.shape
+def state_bytes(points: Any, plan: Plan) -> int:
+    """The points; float32 centroids, and the offsets of unions or else columns; and lists.
+
+    A sparse entry is held twice, with its column and in room for two.
+    """
+    n, features = points.shape[0], width_of(points) * (4 if is_sparse(points) else 1)
     return int(n * (400 + 12 * plan.listed + features * (12 if plan.method == "single" else 16)))
 
 
@@ -94,7 +107,7 @@ _states: WeakValueDictionary[str, WorkerState] = WeakValueDictionary()
 _states_lock = Lock()
 
 
-def state_of(recipe: Recipe, blocks: Sequence[NDArray[Any]]) -> WorkerState:
+def state_of(recipe: Recipe, blocks: Sequence[Any]) -> WorkerState:
     """This process's state: one that Dask moves here from a retiring worker is not a second."""
     with _states_lock:
         state = _states.get(recipe.run)

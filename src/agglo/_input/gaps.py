@@ -1,0 +1,122 @@
+"""Points with missing values, of which each pair uses the columns that both have."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.arrays import (
+    Floats,
+    first_entry,
+    row_chunks,
+    row_ranges,
+    row_sizes,
+    times_power_of_two,
+)
+from . import recipes
+from .metrics import Metric, Recipe
+from .points import SAFE_EXPONENT, Points, bit_keys, refuse_non_finite
+from .prepared import Prepared
+
+_MOST_RANKED = 1 << 21  # columns, so that the sums of squared ranks fit in 63 bits
+
+
+@dataclass(slots=True)
+class GappedPoints(Points):
+    """NaN marks the gaps."""
+
+    def __post_init__(self) -> None:
+        if not allows_gaps(self.metric):
+            raise ValueError(
+                f"The {self.metric.name} metric has no meaning on a part of the columns, so it "
+                "cannot leave out gaps. Impute them, or drop their rows."
+            )
+
+    def prepare(self, X: Floats) -> Prepared:
+        prepared: Prepared = self.metric.prepare(X, self.kwargs, _RECIPES[self.metric.recipe])
+        if prepared.formula != "spearman":
+            values = prepared.points
+            present = recipes.as_bitsets(~np.isnan(values))[0].view(float)
+            prepared.points, prepared.with_gaps = np.hstack([values, present]), values.shape[1]
+        return prepared
+
+    def outline(self, X: Floats) -> Floats:
+        return np.nan_to_num(row_ranges(X), posinf=np.inf, neginf=-np.inf)
+
+    def require_finite(self, advice: str) -> None:
+        if place := first_entry(self.X, np.isinf):
+            refuse_non_finite(self.X[place], *place, self.labels, advice)
+
+    def sort_keys(self) -> NDArray[Any]:
+        """A gap counts as its column's largest value, and then as above it."""
+        gaps = np.isnan(self.X)
+        filled = np.where(gaps, np.fmax.reduce(self.X, initial=-self.largest), self.X)
+        return np.hstack([filled, bit_keys(np.packbits(gaps, axis=1))])
+
+    def _require_directions(self) -> None:
+        """Weights stay apart from the rows here."""
+
+    def undefined_distance(self, i: int, j: int, distance: float) -> ValueError:
+        if not np.isnan(distance):
+            return super().undefined_distance(i, j, distance)
+        needs = self.metric.needs
+        other = (
+            ", or one has no variance in those that they share"
+            if "no constant row" in needs
+            else ", or only zeros in those that they share" * (needs not in ((), ("variance",)))
+        )
+        return ValueError(
+            f"Rows {self.labels.row(i)} and {self.labels.row(j)} have no column in common{other}, "
+            f"so their {self.metric.name} distance is undefined. Drop one of them, or impute."
+        )
+
+
+def allows_gaps(metric: Metric) -> bool:
+    return metric.recipe in _RECIPES
+
+
+def _cosine(name: str, X: Floats, w: Any = None) -> Prepared:
+    """Each row gets a size at which no product of two sums of squares overflows."""
+    weights = recipes.column_weights(w, X.shape[1])
+    if weights is not None:
+        weights = np.ldexp(weights, -np.frexp(weights.max())[1])
+        X = np.where(weights > 0, X, np.nan)
+    return Prepared(times_power_of_two(X, SAFE_EXPONENT - np.frexp(row_sizes(X))[1]), name, weights)
+
+
+def _correlation(name: str, X: Floats, w: Any = None) -> Prepared:
+    """Rows are centred on their medians, which stay near the mean of most parts of them."""
+    prepared = _cosine(name, X, w)
+    for rows in row_chunks(X):
+        some = prepared.points[rows]
+        middles = np.count_nonzero(~np.isnan(some), axis=1, keepdims=True) // 2
+        some -= np.take_along_axis(np.sort(some), middles, axis=1)
+    return prepared
+
+
+def _spearman(name: str, ranks: Floats) -> Prepared:
+    if (features := ranks.shape[1]) > _MOST_RANKED:
+        raise ValueError(f"With gaps, {name} takes {_MOST_RANKED:,} columns, not {features:,}.")
+    return Prepared(np.nan_to_num(ranks, nan=features).astype(np.int32), name)
+
+
+@recipes.quietly
+def _seuclidean(name: str, X: Floats, V: Any = None) -> Prepared:
+    V = np.ma.masked_invalid(X).var(axis=0, ddof=1).filled(0) if V is None else V
+    return Prepared(X / np.sqrt(recipes.seuclidean(name, X, V).weights), "euclidean")
+
+
+def _sets(name: str, X: Floats, w: Any = None) -> Prepared:
+    return recipes.plain(name, np.abs(np.sign(X)), w)
+
+
+_RECIPES: dict[Recipe, Recipe] = {
+    **{same: same for same in (recipes.plain, recipes.chebyshev, recipes.minkowski, recipes.gower)},
+    recipes.hamming: recipes.plain,
+    recipes.bitsets: _sets,
+    recipes.cosine: _cosine,
+    recipes.correlation: _correlation,
+    recipes.spearman: _spearman,
+    recipes.seuclidean: _seuclidean,
+}

@@ -1,0 +1,71 @@
+"""Fingerprints from np.packbits."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from sample_points import METRICS, binary, draw
+from scipy.spatial import distance
+from tree_checks import assert_same_bits
+
+import agglo
+
+BITS = draw(binary, 60, 167, "dice") > 0
+PACKED = np.packbits(BITS, axis=1)
+
+
+@pytest.mark.parametrize("metric", ["hamming", *(m for m in METRICS if METRICS[m].boolean)])
+@pytest.mark.parametrize(("count", "packed"), [(128, True), (40, True), (167, 167)])
+def test_as_if_unpacked(metric, count, packed):
+    bits = BITS[:, :count]
+    rows = np.packbits(bits, axis=1)
+    assert_same_bits(agglo.pdist(rows, metric, packed=packed), distance.pdist(bits, metric))
+    for method, ties in ("single", "scipy"), ("average", "scipy"), ("complete", "canonical"):
+        Z = agglo.linkage(rows, method, metric, ties=ties, packed=packed)
+        assert_same_bits(Z, agglo.linkage(bits, method, metric, ties=ties))
+        assert agglo.audit(Z, rows, method, metric, packed=packed)
+
+
+def test_tanimoto():
+    rows = np.packbits([[1, 1, 0, 1], [1, 0, 1, 1], [0, 0, 0, 0]], axis=1)
+    assert agglo.pdist(rows, "tanimoto", packed=True).tolist() == [0.5, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [np.asfortranarray, np.ndarray.tolist, np.float32, lambda X: np.c_[X[:, :1], X][:, 1:]],
+)
+def test_any_layout(form):
+    rows = PACKED[:, :16]
+    expected = agglo.linkage(BITS[:, :128], "average", "jaccard")
+    assert_same_bits(agglo.linkage(form(rows), "average", "tanimoto", packed=True), expected)
+    model = agglo.AgglomerativeClustering(
+        linkage="average", metric="tanimoto", metric_params={"packed": True}
+    )
+    assert_same_bits(model.fit(form(rows)).linkage_matrix_, expected)
+
+
+@pytest.mark.parametrize("ties", ["scipy", "canonical"])
+def test_no_unpacked_copy(ties):
+    rows = np.random.default_rng(0).integers(256, size=(100, 1 << 14), dtype=np.uint8)
+    agglo.linkage(rows[:9], "average", "jaccard", packed=True)  # for the imports
+    tracemalloc.start()
+    agglo.linkage(rows, "average", "jaccard", ties=ties, packed=True)
+    assert tracemalloc.get_traced_memory()[1] < 7 * rows.nbytes
+    tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("y", "metric", "keywords", "message"),
+    [
+        (PACKED, "cosine", {"packed": True}, r"pass `np.unpackbits\(y, axis=1\)`"),
+        (PACKED, "jaccard", {"packed": 160}, "160 bits do not pack into the 21 bytes"),
+        (PACKED, "jaccard", {"packed": True, "w": np.ones(168)}, "cannot be weighed"),
+        (BITS, "jaccard", {"packed": True}, "holds booleans"),
+        (PACKED[:, :16].copy().view("u8"), "jaccard", {"packed": True}, r"`y.view\(np.uint8\)`"),
+        (0 * PACKED, "dice", {"packed": True}, "Rows 0 and 1 .* are all zeros"),
+    ],
+)
+def test_refusals(y, metric, keywords, message):
+    with pytest.raises(ValueError, match=message):
+        agglo.linkage(y, "average", metric, **keywords)
