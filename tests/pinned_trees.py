@@ -7,10 +7,12 @@ heights beyond ``rtol=1e-9``; last bits that change need an entry in the changel
 import hashlib
 import json
 import math
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from sample_points import METHODS, PATHS
+from scipy import sparse
 from tree_checks import forced
 
 import agglo
@@ -80,12 +82,30 @@ OTHERS = [
 ]
 
 
+def forms():
+    """(name, y, method, metric, keywords) for each form of data, beyond dense points."""
+    X, omit = points("rounded", 300, 70), {"nan_policy": "omit"}
+    rows, holed = sparse.csr_array(X * (X > 1)), np.where(X < -1.3, np.nan, X)
+    for metric in "euclidean", "cosine", "correlation", "jaccard":
+        yield "sparse", rows, "average", metric, {}
+    for metric in "euclidean", "cosine", "correlation", "spearman", "dice", "gower":
+        yield "gaps", holed, "average", metric, omit
+    yield "gaps and w", holed, "average", "correlation", omit | {"w": np.arange(70)}
+    for method in "complete", "average":
+        yield "places", 40 * points("smooth", 1400, 2), method, "haversine", {"degrees": True}
+    for method in "ward", "average", "centroid":
+        weights = {"sample_weight": 3 + points("rounded", 1400, 1)[:, 0]}
+        yield "weights", points("rounded", 1400, 2), method, "euclidean", weights
+
+
 def calls():
     """(name, function of no arguments)"""
     planned = [(*case, n + side, d) for *case, d, n in THRESHOLDS for side in (0, 1)] + OTHERS
     for case in planned:
         yield case, lambda case=case: agglo.linkage(points(*case[3:]), *case[:2], ties=case[2])
     for ties in "scipy", "canonical":
+        for name, y, *how, keywords in forms():
+            yield (name, *how, ties), partial(agglo.linkage, y, *how, ties=ties, **keywords)
         for kind in "smooth", "rounded", "repeated":
             for path in PATHS:
                 X = points(kind, 700, 19 if path[2] == "filter" else 4)

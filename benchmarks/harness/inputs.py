@@ -4,6 +4,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial.distance import pdist
 
 from . import settings
@@ -112,6 +113,17 @@ def _molecules(rng, n, d):
     X = np.zeros((n, d), bool)
     np.put_along_axis(X, fragments[parts % 2000].reshape(n, -1), True, axis=1)
     return X
+
+
+def texts(n, words=30_000):
+    """TF-IDF rows of short texts without stop words: about 2% of the pairs share a word."""
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    rng = np.random.default_rng(n)
+    lengths, shares = 1 + rng.poisson(5, n), 1 / (np.arange(words) + 40)
+    drawn = rng.choice(words, lengths.sum(), p=shares / shares.sum())
+    counts = sparse.csr_array((np.ones(len(drawn)), (np.arange(n).repeat(lengths), drawn)))
+    return sparse.csr_array(TfidfTransformer().fit_transform(counts))
 
 
 def _sorted(rng, n, d):

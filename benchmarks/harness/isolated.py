@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import re
 import subprocess
 import sys
@@ -25,7 +26,7 @@ class Run(NamedTuple):
 
 def run_isolated(y, method, metric="euclidean", *, repeat=False, **options):
     with tempfile.TemporaryDirectory() as folder:
-        np.save(Path(folder, "y.npy"), y)
+        Path(folder, "y").write_bytes(pickle.dumps(y))
         request = json.dumps([folder, method, metric, options, repeat and not settings.tiny])
         paths = os.pathsep.join(map(os.path.abspath, sys.path))
         command = [sys.executable, "-m", __name__, request]
@@ -40,7 +41,7 @@ def _status(field):
 
 def _serve(request):
     folder, method, metric, options, repeat = json.loads(request)
-    y, peaks = np.load(Path(folder, "y.npy")), []
+    y, peaks = pickle.loads(Path(folder, "y").read_bytes()), []
     # The libraries that a large call imports are not its working memory.
     agglo.linkage(np.random.default_rng(0).normal(size=(2000, 16)), "single")
     import psutil  # noqa: F401

@@ -5,7 +5,19 @@ from functools import partial
 
 import numpy as np
 
-from . import awkward, callers, cliffs, drop_in, general, large, memory, sweep, ties, workflow
+from . import (
+    awkward,
+    callers,
+    cliffs,
+    drop_in,
+    forms,
+    general,
+    large,
+    memory,
+    sweep,
+    ties,
+    workflow,
+)
 
 DEFAULT = {
     "condensed": drop_in.condensed,
@@ -23,6 +35,7 @@ DEFAULT = {
     "callers": callers.callers,
     "workflow": workflow.workflow,
     "estimator": workflow.estimator,
+    "forms": forms.forms,
 }
 # Run only by name: a section that takes hours, and a survey without goals.
 SECTIONS = DEFAULT | {"general": general.general, "trees": workflow.trees}

@@ -13,7 +13,7 @@ cdef class ByFormula(Distances):
     cdef Formula formula
     cdef const double* weights
     cdef double parameter, ceiling
-    cdef double* extra  # by point: its norm, its count of bits or its offset
+    cdef double* extra  # by point: its norm, its count of bits or gaps, or its offset
 
     @cython.final
     cdef Formula read(self, prepared) except *:

@@ -33,7 +33,7 @@ cdef class Computed(ByFormula):
 
     cdef int set_up(self, Job job, const double* points, idx n, idx features,
                     Formula formula) except -1:
-        self.describe(job, n, formula, features, features * (3 if self.with_gaps else 1))
+        self.describe(job, n, formula, features, features * (2 if self.with_gaps else 1))
         self.points, self.features, self.depth = points, features, features + 1
         if self.extra == NULL:
             self.extra = job.doubles(n, 0)
@@ -55,31 +55,17 @@ cdef class Computed(ByFormula):
                 common_bits(&tile, ONE_PAIR, total)
             self.extra[i] = first_lane(total[0])
 
-    cdef inline void fill_tile(self, Formula formula, const Tile* tile, Shape shape,
-                               const slot_t* rows, const double* extra, double* out,
-                               idx stride) noexcept nogil:
-        cdef vec u_extra[TILE]
-        cdef vec v_extra[TILE]
-        cdef vec d[TILE]
-        cdef int k
-        for k in range(sums_in(shape)):
-            u_extra[k] = splat(self.extra[rows[k // 2]])
-            v_extra[k] = splat(extra[0]) if shape == ONE_PAIR else load(extra + k % 2 * LANES)
-        evaluate(formula, tile, shape, u_extra, v_extra, d)
-        for k in range(sums_in(shape)):
-            store(out + k // 2 * stride + k % 2 * LANES, d[k])
-
     cdef void fill(self, const slot_t* rows, idx count, const Columns* columns,
                    double* out, idx stride, int _thread) noexcept nogil:
         if self.narrow:
-            self.fill_common(True, rows, count, columns, out, stride)
+            fill_common(self, True, rows, count, columns, out, stride)
         elif self.is_common():
-            self.fill_common(False, rows, count, columns, out, stride)
+            fill_common(self, False, rows, count, columns, out, stride)
         elif self.with_gaps:
-            self.fill_as(self.formula, self.tile_with_gaps(), rows, count, columns, out, stride)
+            fill_as(self, self.formula, self.tile_with_gaps(), rows, count, columns, out, stride)
         else:
-            self.fill_as(self.formula, self.new_tile(self.weights, self.features), rows, count,
-                         columns, out, stride)
+            fill_as(self, self.formula, self.new_tile(self.weights, self.features), rows, count,
+                    columns, out, stride)
 
     cdef inline Tile tile_with_gaps(self) noexcept nogil:
         cdef Tile tile = self.new_tile(self.weights, self.with_gaps)
@@ -97,53 +83,10 @@ cdef class Computed(ByFormula):
         return self.formula in (EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV, COSINE) and not (
             self.weights or self.with_gaps)
 
-    cdef inline void fill_common(self, bint narrow, const slot_t* rows, idx count,
-                                 const Columns* columns, double* out, idx stride) noexcept nogil:
-        """With the formula a constant, the sums never leave the registers."""
-        cdef Tile tile = self.new_tile(NULL, self.features)
-        tile.narrow = narrow
-        if self.formula == EUCLIDEAN:
-            self.fill_as(EUCLIDEAN, tile, rows, count, columns, out, stride)
-        elif self.formula == SQEUCLIDEAN:
-            self.fill_as(SQEUCLIDEAN, tile, rows, count, columns, out, stride)
-        elif self.formula == CITYBLOCK:
-            self.fill_as(CITYBLOCK, tile, rows, count, columns, out, stride)
-        elif self.formula == CHEBYSHEV:
-            self.fill_as(CHEBYSHEV, tile, rows, count, columns, out, stride)
-        else:
-            self.fill_as(COSINE, tile, rows, count, columns, out, stride)
-
-    cdef inline void fill_as(self, Formula formula, Tile tile, const slot_t* rows, idx count,
-                             const Columns* columns, double* out, idx stride) noexcept nogil:
-        cdef idx r, k, start = 0
-        cdef const double* extra
-        while start < columns.count:
-            tile.v, tile.columns = columns.panels + start * self.depth, columns.count - start
-            extra = tile.v + (self.depth - 1) * PANEL
-            r = 0
-            while r + TILE_ROWS <= count:
-                for k in range(TILE_ROWS):
-                    tile.u[k] = self.points + rows[r + k] * self.features
-                self.fill_tile(formula, &tile, ROWS_BY_PANEL, rows + r, extra,
-                               out + r * stride + start, stride)
-                r += TILE_ROWS
-            while r < count:
-                tile.u[0] = self.points + rows[r] * self.features
-                self.fill_tile(formula, &tile, ROW_BY_PANEL, rows + r, extra,
-                               out + r * stride + start, 0)
-                r += 1
-            start += PANEL
-
     cdef double fill_pair(self, idx i, idx j) noexcept nogil:
         if self.with_gaps:
-            return self.pair_in(self.tile_with_gaps(), i, j)
-        return self.pair_in(self.new_tile(self.weights, self.features), i, j)
-
-    cdef inline double pair_in(self, Tile tile, slot_t i, idx j) noexcept nogil:
-        cdef double lanes[LANES]
-        tile.u[0], tile.v = self.points + i * self.features, self.points + j * self.features
-        self.fill_tile(self.formula, &tile, ONE_PAIR, &i, self.extra + j, lanes, 0)
-        return lanes[0]
+            return pair_in(self, self.tile_with_gaps(), i, j)
+        return pair_in(self, self.new_tile(self.weights, self.features), i, j)
 
     cdef double least_size(self) noexcept:
         return extent_of(self.job, self.points, self.n, self.with_gaps or self.features,
@@ -173,3 +116,65 @@ cdef class Computed(ByFormula):
             for f in range(self.features):
                 memcpy(panel + f * PANEL + lane, values + f, sizeof(double))
         panel[(self.depth - 1) * PANEL + lane] = self.extra[point]
+
+
+# Not methods, of which a table would need an unspecialised copy that takes long to compile.
+cdef inline void fill_tile(Computed self, Formula formula, const Tile* tile, Shape shape,
+                           const slot_t* rows, const double* extra, double* out,
+                           idx stride) noexcept nogil:
+    cdef vec u_extra[TILE]
+    cdef vec v_extra[TILE]
+    cdef vec d[TILE]
+    cdef int k
+    for k in range(sums_in(shape)):
+        u_extra[k] = splat(self.extra[rows[k // 2]])
+        v_extra[k] = splat(extra[0]) if shape == ONE_PAIR else load(extra + k % 2 * LANES)
+    evaluate(formula, tile, shape, u_extra, v_extra, d)
+    for k in range(sums_in(shape)):
+        store(out + k // 2 * stride + k % 2 * LANES, d[k])
+
+
+cdef inline void fill_as(Computed self, Formula formula, Tile tile, const slot_t* rows, idx count,
+                         const Columns* columns, double* out, idx stride) noexcept nogil:
+    cdef idx r, k, start = 0
+    cdef const double* extra
+    while start < columns.count:
+        tile.v, tile.columns = columns.panels + start * self.depth, columns.count - start
+        extra = tile.v + (self.depth - 1) * PANEL
+        r = 0
+        while r + TILE_ROWS <= count:
+            for k in range(TILE_ROWS):
+                tile.u[k] = self.points + rows[r + k] * self.features
+            fill_tile(self, formula, &tile, ROWS_BY_PANEL, rows + r, extra,
+                      out + r * stride + start, stride)
+            r += TILE_ROWS
+        while r < count:
+            tile.u[0] = self.points + rows[r] * self.features
+            fill_tile(self, formula, &tile, ROW_BY_PANEL, rows + r, extra,
+                      out + r * stride + start, 0)
+            r += 1
+        start += PANEL
+
+
+cdef inline void fill_common(Computed self, bint narrow, const slot_t* rows, idx count,
+                             const Columns* columns, double* out, idx stride) noexcept nogil:
+    """With the formula a constant, the sums never leave the registers."""
+    cdef Tile tile = self.new_tile(NULL, self.features)
+    tile.narrow = narrow
+    if self.formula == EUCLIDEAN:
+        fill_as(self, EUCLIDEAN, tile, rows, count, columns, out, stride)
+    elif self.formula == SQEUCLIDEAN:
+        fill_as(self, SQEUCLIDEAN, tile, rows, count, columns, out, stride)
+    elif self.formula == CITYBLOCK:
+        fill_as(self, CITYBLOCK, tile, rows, count, columns, out, stride)
+    elif self.formula == CHEBYSHEV:
+        fill_as(self, CHEBYSHEV, tile, rows, count, columns, out, stride)
+    else:
+        fill_as(self, COSINE, tile, rows, count, columns, out, stride)
+
+
+cdef inline double pair_in(Computed self, Tile tile, slot_t i, idx j) noexcept nogil:
+    cdef double lanes[LANES]
+    tile.u[0], tile.v = self.points + i * self.features, self.points + j * self.features
+    fill_tile(self, self.formula, &tile, ONE_PAIR, &i, self.extra + j, lanes, 0)
+    return lanes[0]

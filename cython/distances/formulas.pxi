@@ -58,8 +58,8 @@ cdef inline void evaluate(Formula formula, const Tile* tile, Shape shape, const 
     cdef int k, sums = sums_in(shape)
     for k in range(sums):
         used[k] = splat(tile.p)
-    if tile.missing:
-        weigh_common(tile, shape, used)
+    if tile.missing and formula not in (COSINE, CORRELATION):
+        weigh_common(tile, shape, u_extra, v_extra, used)
     if formula == EUCLIDEAN:
         scaled_sum(SQUARE, tile, shape, used, d)
         take_roots(d, shape)
@@ -74,9 +74,10 @@ cdef inline void evaluate(Formula formula, const Tile* tile, Shape shape, const 
         for k in range(sums):
             d[k] = powers(d[k], 1 / tile.p, lanes_in(tile, shape, k))
     elif tile.missing and formula in (COSINE, CORRELATION):
-        cosines_with_gaps(tile, shape, formula == CORRELATION, used, d)
+        cosines_with_gaps(tile, shape, formula == CORRELATION, u_extra, v_extra, d)
         for k in range(sums):
             d[k] = cosine_distance(d[k])
+        return
     elif formula == COSINE:
         paired_sum(PRODUCT, False, tile, shape, d)
         for k in range(sums):

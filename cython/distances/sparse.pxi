@@ -174,44 +174,45 @@ cdef class Sparse(ByFormula):
             r = min(count, <idx>PANEL)
             found = self.gather(rows, r, own)
             if self.formula == COSINE:
-                self.fill_as(COSINE, rows, r, own, columns, out, stride)
+                fill_from_panel(self, COSINE, rows, r, own, columns, out, stride)
             else:
-                self.fill_as(self.formula, rows, r, own, columns, out, stride)
+                fill_from_panel(self, self.formula, rows, r, own, columns, out, stride)
             for k in range(found):
                 own.places[own.ids[k]] = 0
             rows, count, out = rows + r, count - r, out + r * stride
 
-    cdef inline void fill_as(self, Formula formula, const slot_t* rows, idx count,
-                             const Gathered* own, const Columns* columns, double* out,
-                             idx stride) noexcept nogil:
-        cdef Tile tile = self.new_tile(self.weights, 0)
-        cdef vec u_extra[TILE]
-        cdef vec v_extra[TILE]
-        cdef vec v_means[2]
-        cdef vec d[TILE]
-        cdef idx r, c, point
-        cdef int k
-        tile.sparse, tile.columns = True, count
-        tile.v, tile.v_ids, tile.places = own.panel, own.ids, own.places
-        for r in range(PANEL):
-            point = rows[min(r, count - 1)]
-            (<double*>v_extra)[r] = self.extra[point]
-            (<double*>v_means)[r] = self.means[point] if self.means else 0
-        for c in range(columns.count):
-            point = columns.ids[c]
-            tile.u[0], tile.u_ids = self.values + self.starts[point], self.ids + self.starts[point]
-            tile.features = self.starts[point + 1] - self.starts[point]
-            u_extra[0] = u_extra[1] = splat(self.extra[point])
-            if formula == CORRELATION:
-                paired_sum(PRODUCT, False, &tile, ROW_BY_PANEL, d)
-                for k in range(2):
-                    d[k] = d[k] - splat(self.features) * (splat(self.means[point]) * v_means[k])
-                    d[k] = cosine_distance(d[k] / (u_extra[k] * v_extra[k]))
-            else:
-                evaluate(formula, &tile, ROW_BY_PANEL, u_extra, v_extra, d)
-            for r in range(count):
-                out[r * stride + c] = (<double*>d)[r]
-
     cdef void prefetch(self, idx row, const Columns* _columns) noexcept nogil:
         prefetch(self.ids + self.starts[row])
         prefetch(self.values + self.starts[row])
+
+
+cdef inline void fill_from_panel(Sparse self, Formula formula, const slot_t* rows, idx count,
+                                 const Gathered* own, const Columns* columns, double* out,
+                                 idx stride) noexcept nogil:
+    cdef Tile tile = self.new_tile(self.weights, 0)
+    cdef vec u_extra[TILE]
+    cdef vec v_extra[TILE]
+    cdef vec v_means[2]
+    cdef vec d[TILE]
+    cdef idx r, c, point
+    cdef int k
+    tile.sparse, tile.columns = True, count
+    tile.v, tile.v_ids, tile.places = own.panel, own.ids, own.places
+    for r in range(PANEL):
+        point = rows[min(r, count - 1)]
+        (<double*>v_extra)[r] = self.extra[point]
+        (<double*>v_means)[r] = self.means[point] if self.means else 0
+    for c in range(columns.count):
+        point = columns.ids[c]
+        tile.u[0], tile.u_ids = self.values + self.starts[point], self.ids + self.starts[point]
+        tile.features = self.starts[point + 1] - self.starts[point]
+        u_extra[0] = u_extra[1] = splat(self.extra[point])
+        if formula == CORRELATION:
+            paired_sum(PRODUCT, False, &tile, ROW_BY_PANEL, d)
+            for k in range(2):
+                d[k] = d[k] - splat(self.features) * (splat(self.means[point]) * v_means[k])
+                d[k] = cosine_distance(d[k] / (u_extra[k] * v_extra[k]))
+        else:
+            evaluate(formula, &tile, ROW_BY_PANEL, u_extra, v_extra, d)
+        for r in range(count):
+            out[r * stride + c] = (<double*>d)[r]

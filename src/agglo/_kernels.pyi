@@ -13,6 +13,7 @@ _Links = NDArray[np.void]
 
 CANONICAL_TOLERANCE: float
 COORDINATE_TOLERANCE: float
+GAP_IN_COSINES: float
 
 class DistanceOutOfRange(ArithmeticError): ...
 class InputChanged(RuntimeError): ...

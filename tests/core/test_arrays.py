@@ -150,7 +150,7 @@ def test_input_is_never_changed(ties):
         (X + 0j, ValueError, "complex numbers"),
         ([[1, 2j], [3, 4]], TypeError, "complex numbers"),
         (np.array([[1, np.complex64(2j)], [3, 4]], object), TypeError, "complex numbers"),
-        (sparse.csr_matrix(X), ValueError, "sparse"),
+        (sparse.csr_matrix(X * 1j), ValueError, "complex"),
         ([[1, 2], [3]], ValueError, "inhomogeneous"),
         (pd.DataFrame({"size": [1, 2], "name": ["a", "b"]}), ValueError, r"1\] .*'name'\) is 'a'"),
         (pd.DataFrame([[1, 2], [None, 4]], dtype="Int64"), TypeError, r"\[1, 0\] .* is <NA>"),

@@ -7,6 +7,7 @@ from functools import cache
 import fresh_process
 import numpy as np
 import pytest
+from pinned_trees import forms
 from sample_points import METHODS, METRICS, PATHS, below_float32, decimals, draw, gaussian, repeats
 from scipy.spatial import distance
 from threadpoolctl import threadpool_limits
@@ -22,6 +23,8 @@ def results():
             X = draw(decimals, 150, d, metric)
             yield f"pdist {metric} {d}", agglo.pdist(X, metric)
             yield f"average {metric} {d}", agglo.linkage(X, "average", metric)
+    for name, X, method, metric, keywords in forms():
+        yield f"{name} {method} {metric}", agglo.linkage(X, method, metric, **keywords)
     y = agglo.pdist(draw(decimals, 1700, 3))
     for ties in "scipy", "canonical":
         for method in METHODS:

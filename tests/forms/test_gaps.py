@@ -109,7 +109,7 @@ def test_trees(method, metric):
 def test_canonical_ties_belong_to_the_data(method, metric):
     def run(X):
         return agglo.linkage(
-            np.where(X == X.min(), np.nan, X), method, metric, ties="canonical", **OMIT
+            np.where(X.min() == X, np.nan, X), method, metric, ties="canonical", **OMIT
         )
 
     assert_invariant(run, np.nan_to_num(holed(), nan=-1), metric, np.random.default_rng(0))

@@ -5,11 +5,12 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import scipy
 from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
 from sample_points import draw, gaussian
 from scipy import sparse
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import pdist, squareform
+from scipy.spatial.distance import euclidean, pdist, squareform
 from sklearn.metrics.pairwise import manhattan_distances
 from sklearn.neighbors import kneighbors_graph
 from tree_checks import assert_same_tree
@@ -68,8 +69,11 @@ def test_a_flat_list_of_strings():
 
 def test_sparse_points():
     y = sparse.csr_array(X)
-    assert_same_tree(linkage(follow(advice(linkage, y), "y.", y=y), "average"), TREE)
-    assert 'metric="precomputed"' in advice(linkage, sparse.csr_array(D))
+    dense = follow(advice(linkage, y, metric=euclidean), "y.", y=y)
+    assert_same_tree(linkage(dense, "average", euclidean), TREE)
+    unit = follow(advice(linkage, y, "ward", "cosine"), "y.", y=y, scipy=scipy)
+    expected = hierarchy.linkage(np.sqrt(2 * pdist(X, "cosine")), "ward")
+    assert_same_tree(linkage(unit, "ward"), expected)
 
 
 @BOTH
@@ -141,9 +145,8 @@ def test_negative_distances_under_ward():
 
 @pytest.mark.parametrize("y", [X, pdist(X)])
 def test_keywords_from_elsewhere(y):
-    weights, graph = np.arange(20) % 2 + 1, kneighbors_graph(X, 5)
-    rows = follow(advice(linkage, y, sample_weight=weights), "np.", X=X, sample_weight=weights)
-    assert linkage(rows)[-1, 3] == weights.sum()
+    graph = kneighbors_graph(X, 5)
+    assert "leave them out" in advice(agglo.cophenetic_correlation, TREE, y, sample_weight=2)
     model = follow(advice(linkage, y, connectivity=graph), "agglo.", X=X, connectivity=graph)
     assert set(model.labels_) == {0, 1}
 

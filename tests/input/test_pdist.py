@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sample_points import METRICS, binary, decimals, draw, gaussian, integers
-from scipy import sparse
 from scipy.spatial import distance
 from tree_checks import SCIPY_IS_THE_REFERENCE, assert_same_bits, reference_pdist, scipy_distances
 
@@ -19,12 +18,12 @@ ALIASES = {
     "chebyshev": "chebychev cheby cheb ch",
     "minkowski": "mi m pnorm",
     "cosine": "cos",
-    "correlation": "co",
+    "correlation": "co pearson",
     "seuclidean": "se s",
     "mahalanobis": "mahal mah",
     "jensenshannon": "js",
     "hamming": "matching hamm ha h",
-    "jaccard": "jacc ja j",
+    "jaccard": "jacc ja j tanimoto",
 }
 UNWEIGHTED = [metric for metric in METRICS if not METRICS[metric].weighted]
 X = draw(decimals, 12, 5)
@@ -147,8 +146,8 @@ def test_singular_covariance():
         pdist(X * [1, 1, 0, 1, 1], "mahalanobis")
 
 
-@pytest.mark.parametrize("points", [X[0], X[None], 1.0, sparse.csr_array(X)])
-def test_only_dense_matrices(points):
+@pytest.mark.parametrize("points", [X[0], X[None], 1.0])
+def test_only_matrices(points):
     with pytest.raises(ValueError, match="A 2-dimensional array must be passed"):
         pdist(points)
 
@@ -164,7 +163,7 @@ def test_out():
     ("out", "message"),
     [
         (np.empty(65), "shape"),
-        (np.empty(66, np.float32), "dtype"),
+        (np.empty(66, np.float16), "dtype"),
         (np.empty(132)[::2], "contiguous"),
         (np.frombuffer(bytes(8 * 66)), "writeable"),
     ],
@@ -226,7 +225,7 @@ def test_every_entry_that_is_not_zero_is_a_flag(dtype, features):
 def test_a_long_covariance_gives_the_same_bits_and_errors(monkeypatch):
     X = np.random.default_rng(0).normal(size=(50, 6))
     expected = pdist(X, "mahalanobis")
-    monkeypatch.setattr("agglo._input.metrics._BRIEF_COVARIANCE", 0)
+    monkeypatch.setattr("agglo._input.recipes._BRIEF_COVARIANCE", 0)
     assert_same_bits(pdist(X, "mahalanobis"), expected)
     with pytest.raises(np.linalg.LinAlgError, match="singular"):
         pdist(X * [0, 1, 1, 1, 1, 1], "mahalanobis")

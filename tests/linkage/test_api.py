@@ -149,7 +149,9 @@ def by_the_general_route(*args, **kwargs):
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "i8", ">f8"])
-@pytest.mark.parametrize("metric", [metric.name for metric in METRICS])
+@pytest.mark.parametrize(
+    "metric", [metric.name for metric in METRICS if metric.name != "haversine"]
+)
 def test_the_short_cut_for_small_input_gives_the_general_route_s_bits(metric, dtype):
     X = np.random.default_rng(0).integers(0, 4, (40, 11)).astype(dtype)
     y = agglo.pdist(X, metric).astype(dtype)

@@ -23,6 +23,7 @@ from on_dask.support import (
     later_search,
     once,
 )
+from scipy import sparse
 from scipy.cluster import hierarchy
 from tree_checks import assert_same_bits
 
@@ -78,6 +79,37 @@ def test_rows_and_lists(client, tasks, monkeypatch, method, metric, keywords):
     assert_same_bits(Z, agglo.linkage(X, method, metric, ties="canonical", **keywords))
     assert len(set(tasks.of("list_across"))) == 2
     assert tasks.of("measure") or "max_distance" in keywords
+
+
+@pytest.mark.parametrize(
+    ("y", "method", "metric", "keywords"),
+    [
+        (sparse.csr_array(np.maximum(tied(), 0)), "ward", "euclidean", {"sample_weight": 0.3}),
+        (sparse.csr_array(tied()), "single", "correlation", {}),
+        (np.ma.masked_equal(tied(), 5), "average", "spearman", {"nan_policy": "omit"}),
+        (np.ma.masked_equal(tied(), 5), "complete", "correlation", {"nan_policy": "omit"}),
+        (tied(), "average", "gower", {"categorical": [0]}),
+        (tied()[:, :2], "average", "haversine", {"degrees": True}),
+        (np.packbits(tied() > 0, axis=1), "complete", "tanimoto", {"packed": True}),
+    ],
+)
+def test_every_form(client, tasks, monkeypatch, y, method, metric, keywords):
+    monkeypatch.setattr(tuning, "ROW_BUDGET", (0, 1000))
+    for threshold in "POINTS_FOR_LISTS", "MOST_POINTS_FOR_MATRIX", "MOST_DEEP_POINTS_FOR_MATRIX":
+        monkeypatch.setattr(tuning, threshold, 0)
+    monkeypatch.setattr(tuning, "MOST_POINTS_FOR_PLAIN_PRIM", 0)
+    y = y[:500]
+    chunks = da.from_array(y, chunks=(200, 7), asarray=False)
+    Z = linkage(chunks, method, metric, client=client, **keywords)
+    assert_same_bits(Z, agglo.linkage(y, method, metric, ties="canonical", **keywords))
+    assert tasks or method == "single"
+
+
+def test_weights_in_the_filter(client, tasks):
+    X, weights = blobs(), 1 + np.arange(N) % 7
+    Z = linkage(X, "ward", client=client, sample_weight=weights)
+    assert_same_bits(Z, agglo.ward(X, ties="canonical", sample_weight=weights))
+    assert tasks.of("relist")
 
 
 def test_rows_and_lists_that_invert(client, tasks, monkeypatch):

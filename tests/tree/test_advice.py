@@ -1,5 +1,6 @@
 """After linkage, doing what an error message says gives the right answer."""
 
+import math
 import re
 from functools import partial
 
@@ -37,9 +38,9 @@ def test_every_choice_offered_works(call, option, count):
 
 
 def test_sparse_points_are_named_as_the_caller_knows_them():
-    with pytest.raises(ValueError, match=re.escape("use `X.toarray()`")):
-        agglo.fclusterdata(sparse.csr_array(X), 1)
-    labels = agglo.fclusterdata(sparse.csr_array(X).toarray(), 1)
+    with pytest.raises(ValueError, match=re.escape("Use `X.toarray()`")):
+        agglo.fclusterdata(sparse.csr_array(X), 1, metric=math.dist)
+    labels = agglo.fclusterdata(sparse.csr_array(X).toarray(), 1, metric=math.dist)
     assert_array_equal(labels, hierarchy.fclusterdata(X, 1))
 
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._core.arrays import Floats, as_array, as_floats, is_sparse, sparse_advice
+from .._core.arrays import Floats, as_array, as_floats, gaps_in, is_sparse, sparse_advice
 from .._core.extras import needs_extra
 from .._core.instruction_sets import kernels
 from .._core.labels import UNLABELLED, Labels, is_frame
@@ -196,9 +196,11 @@ class AgglomerativeClustering(Original):
         if len(getattr(X, "shape", ())) == 1 and (stacked := as_array(X, "X")).ndim == 2:
             X = stacked
         array = X
-        if (is_frame(X) or getattr(X, "dtype", None) == "O") and not callable(self.metric):
+        if is_frame(X) and not callable(self.metric):
             array = as_array(X, "X", distances=self.metric == "precomputed")
             array = as_floats(array, "X", Labels(X)) if array.dtype == object else array
+        elif getattr(X, "dtype", None) == "O" and gaps_in(np.asarray(X)).any():
+            array = as_floats(np.asarray(X), "X")  # which names pandas' NA
         if _is_plain(array):
             validate_data(self, X, skip_check_array=True)
         else:
@@ -208,7 +210,7 @@ class AgglomerativeClustering(Original):
     def _fit_freely(self, X: Any, sample_weight: Any, labels: Labels) -> Floats:
         n = X.shape[0]
         weights = None if sample_weight is None else read_weights(sample_weight, n, zeros=True)
-        self._check_choices(n if weights is None else np.count_nonzero(weights), is_sparse(X))
+        self._check_choices(n if weights is None else int(np.count_nonzero(weights)), is_sparse(X))
         build = _build_tree
         if self.memory is not None:
             build = check_memory(self.memory).cache(build, ignore=["workers", "labels"])

@@ -107,7 +107,7 @@ def _refuse_rows(points: Points, faulty: Any, named: int, cause: str) -> NoRetur
     more = f" (and {len(rows) - named} more)" if len(rows) > named else ""
     pair = ""
     if isinstance(points, GappedPoints) and named == 1 < points.n:
-        pair = " between rows {} and {}".format(*map(name_of, sorted([rows[0], int(not rows[0])])))
+        pair = f" between rows {name_of(0)} and {name_of(max(int(rows[0]), 1))}"
     raise ValueError(
         f"{which}{more} {cause}, so the {points.metric.name} distance{pair} is undefined, and "
         "clustering needs finite values. Drop such rows, or use another metric."

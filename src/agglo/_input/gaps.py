@@ -1,6 +1,6 @@
 """Points with missing values, of which each pair uses the columns that both have."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,13 @@ from .._core.arrays import (
     row_sizes,
     times_power_of_two,
 )
+from .._core.instruction_sets import kernels
 from . import recipes
 from .metrics import Metric, Recipe
-from .points import SAFE_EXPONENT, Points, bit_keys, refuse_non_finite
+from .points import Points, bit_keys, refuse_non_finite
 from .prepared import Prepared
 
+_ROW_EXPONENT = 200  # see cython/distances/gaps.pxi
 _MOST_RANKED = 1 << 21  # columns, so that the sums of squared ranks fit in 63 bits
 
 
@@ -35,18 +37,23 @@ class GappedPoints(Points):
 
     def prepare(self, X: Floats) -> Prepared:
         prepared: Prepared = self.metric.prepare(X, self.kwargs, _RECIPES[self.metric.recipe])
-        if prepared.formula != "spearman":
-            values = prepared.points
-            present = recipes.as_bitsets(~np.isnan(values))[0].view(float)
-            prepared.points, prepared.with_gaps = np.hstack([values, present]), values.shape[1]
-        return prepared
+        if prepared.formula == "spearman":
+            return prepared
+        values, gaps, totals = prepared.points, np.isnan(prepared.points), []
+        if self.is_angular:
+            values[values == kernels.GAP_IN_COSINES] = 0
+            values[gaps] = kernels.GAP_IN_COSINES
+            totals = [values.sum(axis=1), (values * values).sum(axis=1)]
+        points = np.column_stack([values, recipes.as_bitsets(gaps)[0].view(float), *totals])
+        counts = gaps.sum(axis=1, dtype=float)
+        return replace(prepared, points=points, offsets=counts, with_gaps=values.shape[1])
 
     def outline(self, X: Floats) -> Floats:
         return np.nan_to_num(row_ranges(X), posinf=np.inf, neginf=-np.inf)
 
     def require_finite(self, advice: str) -> None:
         if place := first_entry(self.X, np.isinf):
-            refuse_non_finite(self.X[place], *place, self.labels, advice)
+            refuse_non_finite(self.X[place], place, self.labels, advice)
 
     def sort_keys(self) -> NDArray[Any]:
         """A gap counts as its column's largest value, and then as above it."""
@@ -82,7 +89,7 @@ def _cosine(name: str, X: Floats, w: Any = None) -> Prepared:
     if weights is not None:
         weights = np.ldexp(weights, -np.frexp(weights.max())[1])
         X = np.where(weights > 0, X, np.nan)
-    return Prepared(times_power_of_two(X, SAFE_EXPONENT - np.frexp(row_sizes(X))[1]), name, weights)
+    return Prepared(times_power_of_two(X, _ROW_EXPONENT - np.frexp(row_sizes(X))[1]), name, weights)
 
 
 def _correlation(name: str, X: Floats, w: Any = None) -> Prepared:
@@ -104,7 +111,7 @@ def _spearman(name: str, ranks: Floats) -> Prepared:
 @recipes.quietly
 def _seuclidean(name: str, X: Floats, V: Any = None) -> Prepared:
     V = np.ma.masked_invalid(X).var(axis=0, ddof=1).filled(0) if V is None else V
-    return Prepared(X / np.sqrt(recipes.seuclidean(name, X, V).weights), "euclidean")
+    return Prepared(X / np.sqrt(recipes.by_column(V, "V", X.shape[1])), "euclidean")
 
 
 def _sets(name: str, X: Floats, w: Any = None) -> Prepared:

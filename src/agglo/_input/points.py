@@ -165,7 +165,10 @@ def bit_keys(packed: NDArray[np.uint8]) -> Floats:
     return np.ascontiguousarray(padded).view(">u4").astype(float)
 
 
-def refuse_non_finite(value: float, row: int, column: int, labels: Labels, advice: str) -> NoReturn:
+def refuse_non_finite(
+    value: float, place: tuple[int, ...], labels: Labels, advice: str
+) -> NoReturn:
+    row, column = place
     raise ValueError(
         "The observations must contain only finite values, no NaN or inf, but row "
         f"{labels.row(row)} has {value} in column {labels.column(column)}. Impute the value, or "
@@ -176,4 +179,4 @@ def refuse_non_finite(value: float, row: int, column: int, labels: Labels, advic
 def require_finite(X: Floats, labels: Labels, advice: str = "") -> None:
     """The advice is for NaN."""
     if place := first_entry(X, lambda some: ~np.isfinite(some)):
-        refuse_non_finite(X[place], *place, labels, advice)
+        refuse_non_finite(X[place], place, labels, advice)

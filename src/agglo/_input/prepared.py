@@ -16,10 +16,10 @@ class Prepared:
     weights: Floats | None = None  # w, V or VI
     parameter: float = 0.0  # p, the radius, or the total weight for the metrics that divide by it
     # By point. For jensenshannon its number, or the inf or NaN that all its distances are; for the
-    # correlation of sparse rows its mean.
+    # correlation of sparse rows its mean; with gaps, their number.
     offsets: Floats | None = None
     ceiling: float = 0.0  # if not 0, it takes the place of NaN between sets
-    with_gaps: int = 0  # if not 0: so many columns are values, and bitsets of those present follow
+    with_gaps: int = 0  # if not 0: so many columns are values, and the rest describe their gaps
     as_dense: bool = False  # whether the correlation of sparse rows must round as SciPy's does
 
     def open(self, job: kernels.Job) -> kernels.Distances:

@@ -17,7 +17,7 @@ quietly = np.errstate(all="ignore")
 _BRIEF_COVARIANCE = 1 << 30  # n * features ** 2 that take about 20 ms
 
 
-def _vector(values: Any, name: str, features: int) -> Floats:
+def by_column(values: Any, name: str, features: int) -> Floats:
     vector = as_array(values, name)
     if vector.shape != (features,):
         raise ValueError(
@@ -30,7 +30,7 @@ def _vector(values: Any, name: str, features: int) -> Floats:
 def column_weights(w: Any, features: int) -> Floats | None:
     if w is None:
         return None
-    weights = _vector(w, "w", features)
+    weights = by_column(w, "w", features)
     extent = kernels.extent(weights[None])
     if extent["lowest"] < 0 or not extent["largest"] < np.inf:
         raise ValueError("Input weights `w` should be all non-negative and finite.")
@@ -91,7 +91,7 @@ def _directions(X: Floats, weights: Floats | None, centred: bool) -> Floats:
 def seuclidean(name: str, X: Floats, V: Any = None) -> Prepared:
     if V is None:
         V = X.var(axis=0, ddof=1) if len(X) > 1 else np.ones(X.shape[1])
-    return Prepared(X, name, _vector(V, "V", X.shape[1]))
+    return Prepared(X, name, by_column(V, "V", X.shape[1]))
 
 
 def mahalanobis(name: str, X: Floats, VI: Any = None) -> Prepared:

@@ -61,7 +61,7 @@ class SparsePoints(Points):
     def require_finite(self, advice: str) -> None:
         stored = self.X.tocoo()
         for k in np.flatnonzero(~np.isfinite(stored.data))[:1]:
-            refuse_non_finite(stored.data[k], stored.row[k], stored.col[k], self.labels, advice)
+            refuse_non_finite(stored.data[k], (stored.row[k], stored.col[k]), self.labels, advice)
 
     def sort_keys(self) -> Floats:
         """Each row's place in lexicographic order: rounding noise aside, and then exactly."""

@@ -1,10 +1,11 @@
 """Tables with columns of mixed types, for Gower's distance."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,12 @@ lazy from narwhals.stable import v2 as narwhals
 
 from .._core.arrays import Floats, as_array, gaps_in, row_ranges
 from .._core.labels import Labels, column_names
+
+
+class _Column(NamedTuple):
+    there: NDArray[np.bool_]  # by row
+    present: NDArray[Any]  # what is in those rows
+    unordered: bool = False  # whether its type says that these are categories without an order
 
 
 @dataclass(frozen=True)
@@ -42,36 +49,39 @@ def read_table(data: Any, categorical: Any, name: str) -> Table | NDArray[Any]:
         return data
     frame = narwhals.from_native(data, eager_only=True, pass_through=True)
     if isinstance(frame, narwhals.DataFrame):
-        n, columns = len(frame), [_cells(series) for series in frame.iter_columns()]
+        n, columns = len(frame), list(map(_of_series, frame.iter_columns()))
     elif fields := column_names(data):
-        n, columns = len(data), [(data[field], False) for field in fields]
+        n, columns = len(data), [_of_cells(data[field]) for field in fields]
     else:
         mixed = isinstance(data, list | tuple) and not any(map(np.ma.isMaskedArray, data))
         array = as_array(np.array(data, object) if mixed else data, name, gaps=True)
         if array.ndim != 2:
             return array
-        n, columns = len(array), [(column, False) for column in array.T]
+        n, columns = len(array), list(map(_of_cells, array.T))
     chosen = _chosen(categorical, column_names(data), len(columns))
-    values = np.full((n, len(columns)), np.nan)
-    for k, (cells, unordered) in enumerate(columns):
-        present = cells[there := ~gaps_in(cells)]
+    values = np.full((len(columns), n), np.nan)
+    for k, (there, present, unordered) in enumerate(columns):
         numbers = None if unordered or chosen[k] else _as_numbers(present, k, Labels(data))
         chosen[k] = numbers is None
-        values[there, k] = _codes(present) if numbers is None else numbers
-    return Table(values, chosen)
+        values[k, there] = _codes(present) if numbers is None else numbers
+    return Table(values.T, chosen)
 
 
-def _cells(series: Any) -> tuple[NDArray[Any], bool]:
-    """A column with the codes of ordered categories, and whether it has unordered ones."""
+def _of_cells(cells: NDArray[Any]) -> _Column:
+    there = ~gaps_in(cells)
+    return _Column(there, cells[there])
+
+
+def _of_series(series: Any) -> _Column:
     there = ~series.is_null()
-    present = series.filter(there).to_numpy()
-    if ordered := narwhals.is_ordered_categorical(series):
-        code_of = {category: k for k, category in enumerate(series.cat.get_categories().to_numpy())}
-        present = np.array([code_of[category] for category in present], float)
-    kind = float if present.dtype.kind in "fiub" else present.dtype
-    cells = np.full(len(series), None, kind if present.dtype.kind in "fiubmM" else object)
-    cells[there.to_numpy().astype(bool)] = present
-    return cells, not ordered and series.dtype in (narwhals.Categorical, narwhals.Enum)
+    if series.dtype.is_float():
+        return _of_cells(series.cast(narwhals.Float64).to_numpy().astype(float))
+    present, unordered = series.filter(there).to_numpy(), False
+    if narwhals.is_ordered_categorical(series):
+        present = _looked_up(present, series.cat.get_categories().to_numpy())
+    else:
+        unordered = series.dtype in (narwhals.Categorical, narwhals.Enum, narwhals.String)
+    return _Column(there.to_numpy().astype(bool), present, unordered)
 
 
 def _chosen(categorical: Any, names: list[Any], count: int) -> NDArray[np.bool_]:
@@ -90,7 +100,7 @@ def _chosen(categorical: Any, names: list[Any], count: int) -> NDArray[np.bool_]
                 f"`categorical` has {key!r}, which is neither the name nor the position of one of "
                 f"the {count} columns."
             )
-        chosen[names.index(key) if key in names else key] = True
+        chosen[names.index(key) if key in names else int(key)] = True
     return chosen
 
 
@@ -102,25 +112,31 @@ def _as_numbers(present: NDArray[Any], column: int, labels: Labels) -> NDArray[A
         return np.asarray(present - present.min()).astype(float)
     if present.dtype != object:
         return None
-    is_number = np.array([isinstance(cell, Real | Decimal | np.bool_) for cell in present])
-    if all(isinstance(cell, date | timedelta | np.datetime64 | np.timedelta64) for cell in present):
+    kinds = set(map(type, present))
+    if all(issubclass(kind, date | timedelta | np.datetime64 | np.timedelta64) for kind in kinds):
         first = present.min()
         return np.array([cell - first for cell in present], "m8[us]").astype(float)
-    if is_number.any() and not is_number.all():
+    others = {kind for kind in kinds if not issubclass(kind, Real | Decimal | np.bool_)}
+    if others and others != kinds:
+        other = next(cell for cell in present if type(cell) in others)
+        key = (column_names(labels.data) or range(column + 1))[column]
         raise ValueError(
-            f"Column {labels.column(column)} has both numbers and {present[~is_number][0]!r}. If "
-            "that marks a gap, replace it by NaN. If all are categories, pass "
-            f"`categorical=[{(column_names(labels.data) or range(column + 1))[column]!r}]`."
+            f"Column {labels.column(column)} has both numbers and {other!r}. If that marks a gap, "
+            f"replace it by NaN. If all are categories, pass `categorical=[{key!r}]`."
         )
-    return present.astype(float) if is_number.all() else None
+    return None if others else present.astype(float)
 
 
 def _codes(present: NDArray[Any]) -> NDArray[np.intp]:
     """In an order that follows from the categories alone, and not from the rows or the library."""
     if present.dtype != object:
         return np.unique(present, return_inverse=True)[1]
-    code_of = {category: k for k, category in enumerate(sorted(set(present), key=_sort_key))}
-    return np.array([code_of[category] for category in present], np.intp)
+    return _looked_up(present, sorted(set(present), key=_sort_key))
+
+
+def _looked_up(present: NDArray[Any], categories: Iterable[Any]) -> NDArray[np.intp]:
+    code_of = {category: k for k, category in enumerate(categories)}
+    return np.fromiter(map(code_of.__getitem__, present), np.intp, len(present))
 
 
 def _sort_key(category: Any) -> tuple[bool, Any]:

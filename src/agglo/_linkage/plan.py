@@ -185,9 +185,12 @@ def _listing_index(profile: Profile) -> Index:
 
 
 def index_of_rows(profile: Profile) -> Index:
-    """Rows for every union, or for some."""
+    """Rows for every union, or for some. Lists make rows in batches, and eight sparse ones take
+    hardly longer than one."""
     hub = profile.method == "centroid" and profile.features >= tuning.FEATURES_FOR_HUB_LISTS
-    pays = profile.n >= (tuning.MOST_DEEP_POINTS_FOR_MATRIX if hub else tuning.POINTS_FOR_LISTS)
+    pays = profile.sparse or profile.n >= (
+        tuning.MOST_DEEP_POINTS_FOR_MATRIX if hub else tuning.POINTS_FOR_LISTS
+    )
     return _listing_index(profile) if pays and _lists_for(profile) else "rows"
 
 
@@ -199,7 +202,7 @@ def _general_index(profile: Profile) -> Index:
             and profile.n**2 * profile.features > tuning.MOST_SMALL_WORK
         )
         return "matrix" if wide else "rows"
-    deep = profile.features >= tuning.DEEP
+    deep = profile.sparse or profile.features >= tuning.DEEP
     most = tuning.MOST_DEEP_POINTS_FOR_MATRIX if deep else tuning.MOST_POINTS_FOR_MATRIX
     return "matrix" if profile.n <= most else index_of_rows(profile)
 

@@ -27,6 +27,7 @@ from .._input.given import GivenDistances
 from .._input.points import Points
 from .._input.prepared import Prepared
 from .._input.read import Source
+from .._input.sparse import SparsePoints
 from . import tuning
 from .unit import Unit
 
@@ -81,6 +82,7 @@ class Profile:
         self.given = isinstance(source, GivenDistances)
         self.called = isinstance(source, Points) and callable(source.metric)
         self.features = 0 if self.given or self.called else width_of(self.prepared.points)
+        self.sparse = isinstance(source, SparsePoints)
         self.masses: Floats | None = None  # the weights over a power of 4, so that none is above 1
         self.mass_exponent = 0
         if (weights := self.source.sample_weight) is not None and method in _WEIGHED:

@@ -4,7 +4,6 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .._core.arrays import Floats
 from .._core.instruction_sets import kernels
@@ -15,7 +14,7 @@ class Unit(NamedTuple):
     radius: float = 0  # or they are chords of the unit sphere, for arcs on one of this radius
 
     @np.errstate(over="ignore", under="ignore")
-    def for_kernels(self, heights: ArrayLike) -> Any:
+    def for_kernels(self, heights: float | Floats) -> Any:
         if not self.radius:
             return np.ldexp(heights, self.exponent)
         angles = np.divide(heights, self.radius)
