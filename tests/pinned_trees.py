@@ -94,7 +94,7 @@ def forms():
     for method in "complete", "average":
         yield "places", 40 * points("smooth", 1400, 2), method, "haversine", {"degrees": True}
     for method in "ward", "average", "centroid":
-        weights = {"sample_weight": 3 + points("rounded", 1400, 1)[:, 0]}
+        weights = {"sample_weight": 5 + points("rounded", 1400, 1)[:, 0]}
         yield "weights", points("rounded", 1400, 2), method, "euclidean", weights
 
 

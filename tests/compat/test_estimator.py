@@ -139,6 +139,7 @@ def test_memory_caches_the_tree(tmp_path, monkeypatch):
         ({"linkage": "median", "metric": "cosine"}, "Median can only work with euclidean"),
         ({"metric": "precomputed"}, "square"),
         ({"linkage": "nearest"}, "linkage"),
+        ({"metric": "wminkowski", "linkage": "average"}, "Unknown Distance Metric"),
         ({"ties": "first"}, "ties"),
         ({"n_jobs": 0}, "n_jobs"),
         ({"linkage": "centroid", "connectivity": np.ones((80, 80))}, "connectivity"),
@@ -211,3 +212,11 @@ def test_a_precomputed_matrix_is_read_in_place(form, tmp_path):
 def test_a_series_of_vectors():
     model = AgglomerativeClustering(5)
     assert_array_equal(model.fit_predict(pd.Series(list(X))), model.fit_predict(X))
+
+
+def test_an_estimator_that_was_pickled_with_fewer_parameters():
+    model = AgglomerativeClustering(3).fit(X)
+    labels = model.labels_
+    del model.nan_policy, model.metric_params
+    assert repr(model) == "AgglomerativeClustering(n_clusters=3)"
+    assert_array_equal(model.fit_predict(X), labels)

@@ -9,6 +9,7 @@ import pytest
 import seaborn
 from matplotlib import pyplot
 from sample_trees import METHODS, assorted, chain, points
+from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.spatial import distance
 from sklearn.cluster import AgglomerativeClustering, FeatureAgglomeration
@@ -242,3 +243,20 @@ def test_scipys_leaf_order_follows_the_metric():
         by_p = hierarchy.linkage(X, "average", "minkowski", True, p=1)
         given = hierarchy.linkage(distance.squareform(y), "average", "precomputed", True)
     np.testing.assert_array_equal([by_p, given], [expected, expected])
+
+
+def test_what_only_agglo_takes_does_not_go_to_scipy():
+    counts = np.random.default_rng(0).integers(0, 3, (9, 16))
+    holed, packed = np.where(counts == 2, np.nan, counts), np.packbits(counts > 0, axis=1)
+    with agglo.patch_scipy():
+        plain = hierarchy.linkage(counts, "average", "dice")
+        weighed = hierarchy.linkage(counts, "average", "dice", sample_weight=1)
+        np.testing.assert_array_equal(weighed, plain)
+        for y, metric, keywords in [
+            (sparse.csr_array(counts), "jaccard", {}),
+            (holed, "hamming", {"nan_policy": "omit"}),
+            (packed, "dice", {"packed": True}),
+        ]:
+            labels = hierarchy.fclusterdata(y, 3, "maxclust", metric, **keywords)
+            expected = agglo.fclusterdata(y, 3, "maxclust", metric, **keywords)
+            np.testing.assert_array_equal(labels, expected)

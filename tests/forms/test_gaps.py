@@ -164,6 +164,9 @@ def test_other_functions():
 
 TREE = agglo.single([[0], [1], [3], [7]])
 CALLS = {
+    "flat": lambda y, metric: agglo.fclusterdata(
+        y, 1, metric=metric, method="single" if metric == "gower" else "ward", **OMIT
+    ),
     "pdist": lambda y, metric: agglo.pdist(y, metric, **OMIT),
     "single": lambda y, metric: agglo.linkage(y, "single", metric, **OMIT),
     "canonical": lambda y, metric: agglo.linkage(y, "average", metric, ties="canonical", **OMIT),
@@ -209,3 +212,12 @@ def test_refusals(row, metric, keywords, message):
     for call in agglo.pdist, agglo.linkage:
         with pytest.raises(ValueError, match=message):
             call(y, metric=metric, **keywords)
+
+
+def test_the_keyword_is_advised_only_where_it_helps():
+    masked = HOLDERS["masked"]
+    for y, metric in (masked, "mahalanobis"), (masked.ravel()[:66], "euclidean"):
+        with pytest.raises(ValueError, match=r"drop their rows\.$"):
+            agglo.linkage(y, metric=metric)
+    with pytest.raises(ValueError, match=r'pdist\(y, metric, nan_policy="omit"\)'):
+        agglo.linkage(X, "ward", "correlation", **OMIT)

@@ -61,6 +61,7 @@ def test_no_unpacked_copy(ties):
         (PACKED, "cosine", {"packed": True}, r"pass `np.unpackbits\(y, axis=1\)`"),
         (PACKED, "jaccard", {"packed": 160}, "160 bits do not pack into the 21 bytes"),
         (PACKED, "jaccard", {"packed": True, "w": np.ones(168)}, "cannot be weighed"),
+        (~PACKED, "hamming", {"packed": 167}, "bits set beyond its 167"),
         (BITS, "jaccard", {"packed": True}, "holds booleans"),
         (PACKED[:, :16].copy().view("u8"), "jaccard", {"packed": True}, r"`y.view\(np.uint8\)`"),
         (0 * PACKED, "dice", {"packed": True}, "Rows 0 and 1 .* are all zeros"),

@@ -22,6 +22,9 @@ POLARS = pl.from_arrow(ARROW).with_columns(pl.col("grade").cast(pl.String).cast(
 HOLDERS = {
     "Arrow": ARROW,
     "Arrow in chunks": pa.concat_tables([ARROW[:4], ARROW[4:]]),
+    "Arrow batch": ARROW.to_batches()[0],
+    "periods": TABLE.assign(day=TABLE.day.dt.to_period("D")),
+    "large integers": TABLE.assign(children=TABLE.children + 2**60),
     "polars": POLARS,
     "polars with other types": POLARS.cast({"town": pl.Categorical, "day": pl.Date}),
     "categories": TABLE.astype({"town": pd.CategoricalDtype(["Pune", "Oslo", "Lima"])}),
@@ -53,6 +56,23 @@ def test_any_library(y):
 def test_categorical(categorical):
     y = pd.DataFrame({"size": [0, 1, 4], "code": [0.1, 0.2, 0.1]})
     assert agglo.pdist(y, "gower", categorical=categorical).tolist() == [0.625, 0.5, 0.875]
+
+
+def test_repeated_names():
+    y = TABLE.set_axis([*"aabbcc"], axis=1)
+    assert_same_bits(agglo.pdist(y, "gower"), agglo.pdist(TABLE, "gower"))
+
+
+def test_masked_records():
+    y = np.ma.array([(1, 1), (-1, 2), (3, 4)], "i8, i8", mask=[(0, 0), (1, 0), (0, 0)])
+    assert_allclose(agglo.pdist(y, "gower"), [1 / 3, 1, 2 / 3])
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("cells", [[[1], [2, 3]], [{"a": 1, "b": 2}] * 2])
+def test_nested_cells(table, cells):
+    with pytest.raises(ValueError, match=r"Column 1 \(named 'tags'\) has several values"):
+        agglo.pdist(table({"size": [1, 2], "tags": cells}), "gower")
 
 
 def test_a_constant_column_counts_and_an_empty_one_does_not():

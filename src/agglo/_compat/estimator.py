@@ -15,9 +15,10 @@ from .._core.instruction_sets import kernels
 from .._core.labels import UNLABELLED, Labels, is_frame
 from .._core.resources import thread_count, usable_cores
 from .._core.types import Method, Ties
-from .._input.forms import omits_gaps, read_array
+from .._input.forms import known_metric, omits_gaps, read_array
+from .._input.gaps import advice_for_gaps
 from .._input.given import GivenDistances, read_upper
-from .._input.metrics import BY_NAME, SCIKIT_LEARNS_METRICS, refuse_keywords
+from .._input.metrics import BY_NAME, SCIKIT_LEARNS_METRICS, named_metric, refuse_keywords
 from .._input.points import require_finite
 from .._input.read import BLOCK_ENTRIES, Source, open_unchecked, read_input
 from .._input.weights import read_weights, weighed
@@ -107,6 +108,9 @@ class AgglomerativeClustering(Original):
         "ties": [StrOptions({"auto", "scipy", "canonical"})],
         "n_jobs": [Integral, None],
     }
+    # For estimators that were pickled without them.
+    nan_policy: Literal["raise", "omit"] = "raise"
+    metric_params: dict[str, Any] | None = None
 
     def __init__(
         self,
@@ -148,8 +152,8 @@ class AgglomerativeClustering(Original):
             The samples, which may be sparse; or with ``metric="precomputed"``, their distances.
         y : ignored
         sample_weight : array_like of shape (n_samples,), optional
-            As for `linkage`. A sample of weight 0 changes nothing, and joins the nearest other one
-            at height 0.
+            As for `linkage`. A sample of weight 0 counts as a copy of the nearest other one, and
+            so moves no cluster.
 
         Returns
         -------
@@ -174,9 +178,11 @@ class AgglomerativeClustering(Original):
         return self.fit(X, y, sample_weight).labels_
 
     def _keywords(self) -> dict[str, Any]:
-        return ({"nan_policy": "omit"} if self.nan_policy == "omit" else {}) | (
-            self.metric_params or {}
-        )
+        return (
+            {"nan_policy": "omit"}
+            if self.nan_policy == "omit" and not callable(self.metric)
+            else {}
+        ) | (self.metric_params or {})
 
     def _samples(self, X: Any) -> Any:
         """scikit-learn's check of an array outlasts clustering 200 samples, so it is kept for
@@ -191,16 +197,19 @@ class AgglomerativeClustering(Original):
                 validate_data(self, np.zeros(points.shape), ensure_min_samples=2)  # for its error
             validate_data(self, X, skip_check_array=True)
             return points
+        advice = advice_for_gaps(known_metric(self.metric))
         if isinstance(X, np.ma.MaskedArray):
-            X = as_array(X, "X")
+            X = as_array(X, "X", advice=advice)
         if len(getattr(X, "shape", ())) == 1 and (stacked := as_array(X, "X")).ndim == 2:
             X = stacked
         array = X
         if is_frame(X) and not callable(self.metric):
             array = as_array(X, "X", distances=self.metric == "precomputed")
-            array = as_floats(array, "X", Labels(X)) if array.dtype == object else array
+            array = (
+                as_floats(array, "X", Labels(X), advice=advice) if array.dtype == object else array
+            )
         elif getattr(X, "dtype", None) == "O" and gaps_in(np.asarray(X)).any():
-            array = as_floats(np.asarray(X), "X")  # which names pandas' NA
+            array = as_floats(np.asarray(X), "X", advice=advice)  # which names pandas' NA
         if _is_plain(array):
             validate_data(self, X, skip_check_array=True)
         else:
@@ -241,10 +250,10 @@ class AgglomerativeClustering(Original):
                 f"but X has {n_samples} samples."
             )
         euclidean = self.metric == "precomputed" or (
-            not callable(self.metric) and BY_NAME[self.metric].name == "euclidean"
+            not callable(self.metric) and named_metric(self.metric).name == "euclidean"
         )
         if self.linkage in GEOMETRIC and not euclidean:
-            advice = euclidean_advice(self.metric, "X", sparse)
+            advice = euclidean_advice(self.metric, "X", sparse, self.nan_policy == "omit")
             raise ValueError(
                 f"{self.linkage.capitalize()} can only work with euclidean distances: the metric "
                 f"must be 'euclidean', 'l2' or 'precomputed', not {self.metric!r}. "

@@ -1,7 +1,7 @@
 """What `patch_scipy` installs where agglo's function would change a usable answer of SciPy's."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from scipy.spatial.distance import pdist as scipy_pdist
 
 import agglo
 
-from .._core.arrays import Floats
+from .._core.arrays import Floats, is_sparse
 from .._core.instruction_sets import kernels
 from .._core.types import Criterion, DataCriterion, Method
 from .._input.metrics import MetricLike, named_metric
@@ -27,13 +27,17 @@ from .._tree.read import read_tree
 from .patch import wants_optimal_ordering
 
 _ACCEPT_NAN = ("chebyshev", "hamming", "jaccard")
-_LINKAGE_OPTIONS = {"max_distance", "ties", "workers", "progress"}
+_LINKAGE_OPTIONS = {"sample_weight", "max_distance", "ties", "workers", "progress"}
 _DENDROGRAM = inspect.signature(agglo.dendrogram)
 
 
-def _needs_scipys_distances(X: ArrayLike, metric: MetricLike) -> bool:
-    """Whether X holds points that agglo might refuse or measure otherwise."""
-    if metric in ("euclidean", "precomputed") or np.ndim(X) != 2:
+def _needs_scipys_distances(
+    X: ArrayLike, metric: MetricLike, keywords: Collection[str] = ()
+) -> bool:
+    """Whether X holds points that SciPy takes, and agglo might refuse or measure otherwise."""
+    if is_sparse(X) or "nan_policy" in keywords or "packed" in keywords:
+        return False
+    if metric in ("euclidean", "precomputed", "tanimoto", "gower") or np.ndim(X) != 2:
         return False
     try:
         name = named_metric(metric).name
@@ -49,7 +53,7 @@ def _needs_scipys_distances(X: ArrayLike, metric: MetricLike) -> bool:
 
 def pdist(X: ArrayLike, metric: MetricLike = "euclidean", **kwargs: Any) -> NDArray[Any]:
     extended = getattr(getattr(X, "dtype", None), "char", None) == "g"  # longdouble
-    if extended or _needs_scipys_distances(X, metric):
+    if extended or _needs_scipys_distances(X, metric, kwargs):
         return scipy_pdist(X, metric, **kwargs)
     return agglo.pdist(X, metric, **kwargs)
 
@@ -129,7 +133,7 @@ def fclusterdata(
     **keywords: Any,
 ) -> NDArray[np.int32]:
     keywords.setdefault("ties", "scipy")
-    if _needs_scipys_distances(X, metric):
+    if _needs_scipys_distances(X, metric, keywords):
         Z = linkage(_as_scipy_measures(X, metric), method, **keywords)
         return fcluster(Z, t, criterion, depth, R)
     return agglo.fclusterdata(X, t, criterion, metric, depth, method, R, **keywords)

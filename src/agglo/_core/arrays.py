@@ -15,7 +15,6 @@ Slots = NDArray[np.int32]
 
 # Enough to make a NumPy call worth its overhead, and little enough to answer Ctrl-C between two.
 ENTRIES_AT_ONCE = 1 << 21
-OMIT_GAPS = 'To compare points on the columns that both have, pass `nan_policy="omit"`.'
 
 
 def as_array(
@@ -25,12 +24,14 @@ def as_array(
     distances: bool = False,
     any_values: bool = False,
     gaps: bool = False,
+    advice: str = "",
 ) -> NDArray[Any]:
     """`data` as a plain array of any dtype, refusing what a conversion would silently lose.
 
-    If it may have `gaps`, every kind of missing value becomes NaN.
+    If it may have `gaps`, every kind of missing value becomes NaN. `advice` is for a matrix
+    that has some and may not.
     """
-    array = data if type(data) is np.ndarray else _converted(data, name, distances, gaps)
+    array = data if type(data) is np.ndarray else _converted(data, name, distances, gaps, advice)
     if array.dtype == object and array.ndim == 1 and _holds_vectors(array):
         array = _stacked(array, name, Labels(data), gaps)
     if gaps and array.dtype == object:
@@ -92,7 +93,7 @@ def sparse_advice(data: Any, name: str, distances: bool) -> str:
     )
 
 
-def _converted(data: Any, name: str, distances: bool, gaps: bool) -> NDArray[Any]:
+def _converted(data: Any, name: str, distances: bool, gaps: bool, advice: str = "") -> NDArray[Any]:
     if is_frame(data):
         array = np.asarray(data.to_numpy())  # np.asarray(data) takes 20 times as long
         gaps_allowed = distances and array.dtype == object  # pd.NA may fill a triangle
@@ -106,13 +107,13 @@ def _converted(data: Any, name: str, distances: bool, gaps: bool) -> NDArray[Any
         and any(issubclass(kind, masked.MaskedArray) for kind in set(map(type, rows)))
         and any(map(masked.is_masked, rows))
     ):
+        entries = masked.asarray(data)
         if gaps:
-            entries = masked.asarray(data)
             kind = float if entries.dtype.kind in "fiub" else object
             return np.asarray(entries.astype(kind).filled(np.nan))
         raise ValueError(
             f"`{name}` has masked entries, and a distance to a missing value is undefined. "
-            f"Fill them in, or drop their rows. {OMIT_GAPS}"
+            f"Fill them in, or drop their rows.{advice * (entries.ndim == 2)}"
         )
     array = np.asarray(data)
     if not array.ndim and array.dtype == object and isinstance(data, Iterable):
@@ -121,9 +122,17 @@ def _converted(data: Any, name: str, distances: bool, gaps: bool) -> NDArray[Any
 
 
 def as_floats(
-    array: NDArray[Any], name: str, labels: Labels = UNLABELLED, *, copy: bool = False
+    array: NDArray[Any],
+    name: str,
+    labels: Labels = UNLABELLED,
+    *,
+    copy: bool = False,
+    advice: str = "",
 ) -> Floats:
-    """A C-ordered, aligned float64 array; unless `copy`, the same object if it is one already."""
+    """A C-ordered, aligned float64 array; unless `copy`, the same object if it is one already.
+
+    `advice` is for a missing value that is not NaN.
+    """
     if not copy and array.dtype == np.float64 and array.flags.c_contiguous and array.flags.aligned:
         return array
     if array.size <= ENTRIES_AT_ONCE and array.dtype.kind in "fiub" and array.itemsize <= 8:
@@ -140,7 +149,7 @@ def as_floats(
             with np.errstate(over="ignore"):
                 floats[rows] = chunk
         except TypeError, ValueError:
-            _name_non_number(chunk, rows.start, name, labels)
+            _name_non_number(chunk, rows.start, name, labels, advice)
             raise
         if chunk.dtype.kind in "mM":  # NumPy casts a missing time to -2 ** 63
             floats[rows][np.isnat(chunk)] = np.nan
@@ -154,7 +163,9 @@ def refuse_complex(name: str, error: type[Exception]) -> NoReturn:
     )
 
 
-def _name_non_number(chunk: NDArray[Any], start: int, name: str, labels: Labels) -> None:
+def _name_non_number(
+    chunk: NDArray[Any], start: int, name: str, labels: Labels, for_gap: str
+) -> None:
     """Raise NumPy's type of error for the first entry that it cannot convert."""
     number = np.empty(())
     for (row, *column), entry in np.ndenumerate(chunk):
@@ -165,7 +176,7 @@ def _name_non_number(chunk: NDArray[Any], start: int, name: str, labels: Labels)
             if np.ndim(entry):
                 what, advice = "a vector", "Pass its column alone, as a Series."
             elif gaps_in(chunk)[row, *column]:
-                advice += f" {OMIT_GAPS}"
+                advice += for_gap
             raise type(error)(
                 f"`{name}` must hold numbers only, with none missing, but "
                 f"{labels.entry(name, start + row, *column[:1])} is {what}. {advice}"

@@ -11,7 +11,6 @@ import numpy as np
 lazy from scipy.cluster.hierarchy import ClusterWarning
 
 from .._core.arrays import (
-    OMIT_GAPS,
     is_sparse,
     largest_magnitude,
     row_chunks,
@@ -22,7 +21,7 @@ from .._core.arrays import (
 )
 from .._core.instruction_sets import kernels
 from .._core.resources import stack_level
-from .gaps import GappedPoints, allows_gaps
+from .gaps import GappedPoints, advice_for_gaps
 from .given import absolute_noise
 from .points import SAFE_EXPONENT, Points
 
@@ -32,7 +31,7 @@ def check_points(points: Points) -> Points:
     X, metric, kwargs = points.X, points.metric, deepcopy(points.kwargs)
     extent = _extent(points, X)
     if extent and not math.isfinite(extent["largest"]):
-        points.require_finite(OMIT_GAPS * (allows_gaps(metric) and not is_sparse(X)))
+        points.require_finite(advice_for_gaps(metric) * (not is_sparse(X)))
     points = replace(points, kwargs=kwargs, largest=extent["largest"] if extent else 1.0)
     # Raise now for bad keywords. None stands for the default, except as `p`.
     if any(value is not None or name not in ("w", "V", "VI") for name, value in kwargs.items()):

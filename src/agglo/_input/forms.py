@@ -18,7 +18,7 @@ from .._core.arrays import (
 from .._core.instruction_sets import kernels
 from .._core.labels import Labels
 from . import recipes
-from .gaps import GappedPoints
+from .gaps import GappedPoints, advice_for_gaps
 from .metrics import BY_NAME, Metric, named_metric
 from .packed import read_packed
 from .points import Points, require_finite
@@ -32,7 +32,7 @@ def is_precomputed(metric: object) -> bool:
     return isinstance(metric, str) and metric.lower() == "precomputed"
 
 
-def _known(metric: object) -> Metric | None:
+def known_metric(metric: object) -> Metric | None:
     if isinstance(metric, str):
         return BY_NAME.get(metric.lower())
     return metric if isinstance(metric, Metric) else None
@@ -40,7 +40,7 @@ def _known(metric: object) -> Metric | None:
 
 def omits_gaps(metric: object, kwargs: Mapping[str, Any]) -> bool:
     """A function gets the keyword, and decides for itself."""
-    if (spec := _known(metric)) is None:
+    if (spec := known_metric(metric)) is None:
         return False
     if "nan_policy" not in kwargs:
         return spec.omits_gaps
@@ -51,13 +51,13 @@ def omits_gaps(metric: object, kwargs: Mapping[str, Any]) -> bool:
 
 def read_array(y: ArrayLike, metric: object, kwargs: Mapping[str, Any], name: str = "y") -> Any:
     """An array, a CSR array or a Table. To read that again changes nothing."""
-    distances, function = is_precomputed(metric), callable(metric)
+    distances, function, spec = is_precomputed(metric), callable(metric), known_metric(metric)
     if type(y) is not np.ndarray and is_sparse(y) and not (distances or function):
         return read_sparse(y, name)
-    if _known(metric) is BY_NAME["gower"]:
+    if spec is BY_NAME["gower"]:
         return read_table(y, kwargs.get("categorical"), name)
-    gaps = omits_gaps(metric, kwargs)
-    return as_array(y, name, distances=distances, any_values=function, gaps=gaps)
+    gaps, advice = omits_gaps(metric, kwargs), advice_for_gaps(spec)
+    return as_array(y, name, distances=distances, any_values=function, gaps=gaps, advice=advice)
 
 
 def points_in(
@@ -79,7 +79,7 @@ def points_in(
     elif spec.takes_bits and array.dtype.kind in "biu" and array.itemsize <= 4:
         return Points(array, spec, kwargs, labels)  # which need not grow 8-fold on the way to bits
     else:
-        X = as_floats(array, name, labels, copy=copy)
+        X = as_floats(array, name, labels, copy=copy, advice=advice_for_gaps(spec))
     if spec.recipe is recipes.spearman:
         X = _ranks(X)
     if omits and first_entry(X, np.isnan):
@@ -111,7 +111,10 @@ def _radians(places: Floats, degrees: bool, labels: Labels) -> Floats:
         row, column = place
         what = ("latitude", "longitude")[column]
         limit = (("pi / 2", "2 pi"), ("90 degrees", "360 degrees"))[bool(degrees)][column]
-        advice = "" if degrees else "If the places are in degrees, pass `degrees=True`. "
+        advice = (
+            "If the places are in degrees, pass `degrees=True`, or to the estimator "
+            '`metric_params={"degrees": True}`. '
+        ) * (not degrees)
         raise ValueError(
             f"Row {labels.row(row)} has the {what} {places[place]:g}, beyond {limit}. {advice}"
             "The latitude must come first."

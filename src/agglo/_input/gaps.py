@@ -29,7 +29,7 @@ class GappedPoints(Points):
     """NaN marks the gaps."""
 
     def __post_init__(self) -> None:
-        if not allows_gaps(self.metric):
+        if self.metric.recipe not in _RECIPES:
             raise ValueError(
                 f"The {self.metric.name} metric has no meaning on a part of the columns, so it "
                 "cannot leave out gaps. Impute them, or drop their rows."
@@ -79,8 +79,10 @@ class GappedPoints(Points):
         )
 
 
-def allows_gaps(metric: Metric) -> bool:
-    return metric.recipe in _RECIPES
+def advice_for_gaps(metric: Metric | None) -> str:
+    """A sentence to end an error with, if it would help."""
+    advice = ' To compare points on the columns that both have, pass `nan_policy="omit"`.'
+    return advice * (metric is not None and metric.recipe in _RECIPES)
 
 
 def _cosine(name: str, X: Floats, w: Any = None) -> Prepared:
@@ -110,7 +112,7 @@ def _spearman(name: str, ranks: Floats) -> Prepared:
 
 @recipes.quietly
 def _seuclidean(name: str, X: Floats, V: Any = None) -> Prepared:
-    V = np.ma.masked_invalid(X).var(axis=0, ddof=1).filled(0) if V is None else V
+    V = recipes.spread_of("V", X, np.ones(len(X))) if V is None else V
     return Prepared(X / np.sqrt(recipes.by_column(V, "V", X.shape[1])), "euclidean")
 
 
@@ -119,7 +121,7 @@ def _sets(name: str, X: Floats, w: Any = None) -> Prepared:
 
 
 _RECIPES: dict[Recipe, Recipe] = {
-    **{same: same for same in (recipes.plain, recipes.chebyshev, recipes.minkowski, recipes.gower)},
+    **{same: same for same in (recipes.plain, recipes.chebyshev, recipes.minkowski, recipes.share)},
     recipes.hamming: recipes.plain,
     recipes.bitsets: _sets,
     recipes.cosine: _cosine,

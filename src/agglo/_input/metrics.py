@@ -12,7 +12,6 @@ from .recipes import (
     chebyshev,
     correlation,
     cosine,
-    gower,
     hamming,
     haversine,
     jensenshannon,
@@ -20,6 +19,7 @@ from .recipes import (
     minkowski,
     plain,
     seuclidean,
+    share,
     spearman,
 )
 
@@ -95,7 +95,7 @@ METRICS = (
     Metric("russellrao", bitsets, None, short_cut="russellrao"),
     Metric("sokalsneath", bitsets, None, needs=_PAIRS, short_cut="sokalsneath"),
     Metric("yule", bitsets, None, short_cut="yule"),
-    Metric("gower", gower, None, keywords=("w", "categorical"), omits_gaps=True),
+    Metric("gower", share, None, keywords=("w", "categorical"), omits_gaps=True),
     Metric("haversine", haversine, None, keywords=("radius", "degrees")),
 )
 BY_NAME = {name: metric for metric in METRICS for name in (metric.name, *metric.aliases.split())}

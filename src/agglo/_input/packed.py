@@ -61,4 +61,7 @@ def read_packed(
                 f"words are wider, pass `{name}.view(np.uint8)`."
             )
         X = numbers.astype(np.uint8)
+    spare, last = -bits % 8, int(np.bitwise_or.reduce(X[:, -1:], axis=None))
+    if last % (1 << spare) and last >> (8 - spare):  # in either order of bits
+        raise ValueError(f"`{name}` has bits set beyond its {bits}. Clear them, or pass True.")
     return PackedPoints(X, metric, kwargs, labels, bits=bits)

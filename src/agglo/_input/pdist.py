@@ -13,6 +13,7 @@ from .checks import check_points
 from .forms import omits_gaps, points_in, read_array
 from .metrics import MetricLike
 from .points import Points
+from .read import opened
 
 
 def pdist(
@@ -67,22 +68,18 @@ def pdist(
     else:
         _check_out(out, pairs, array)
     if callable(metric):
-        points, strict = Points(array, metric, kwargs, labels), False
+        points = Points(array, metric, kwargs, labels)
     else:
         points = points_in(array, metric, kwargs, labels, "X", copy=False).as_scipy_rounds()
-        if strict := pairs > 0 and ("nan_policy" in kwargs or omits_gaps(metric, kwargs)):
+        if pairs and ("nan_policy" in kwargs or omits_gaps(metric, kwargs)):
             check_points(points)
     threads = thread_count(workers, pairs * (1 + width_of(points.X) / 16))
     with (
         reporting(progress, pairs, "pair") as report,
         kernels.Job(1 if callable(metric) else threads, report) as job,
+        opened(points, job) as distances,
     ):
-        source = points.open(job)
-        source.checked = strict
-        try:
-            kernels.condense(source, out)
-        except kernels.DistanceOutOfRange as error:
-            raise points.undefined_distance(*error.args) from None
+        kernels.condense(distances, out)
     return out
 
 

@@ -172,7 +172,7 @@ def refuse_non_finite(
     raise ValueError(
         "The observations must contain only finite values, no NaN or inf, but row "
         f"{labels.row(row)} has {value} in column {labels.column(column)}. Impute the value, or "
-        f"drop the row.{f' {advice}' * math.isnan(value)}".rstrip()
+        f"drop the row.{advice * math.isnan(value)}"
     )
 
 

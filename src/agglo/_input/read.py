@@ -1,7 +1,7 @@
 """Sorts the `y` of a call into points or given distances."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -84,23 +84,29 @@ def condensed(source: Source, job: kernels.Job, checked: bool = False) -> Floats
     """All the distances."""
     pairs = source.n * (source.n - 1) // 2
     require_memory(8 * pairs, f"Holding all distances between {source.n:,} points")
-    source = source.as_scipy_rounds() if isinstance(source, Points) else source
-    distances, out = source.open(job), np.empty(pairs)
-    distances.checked = checked
-    kernels.condense(distances, out)
+    source, out = (
+        source.as_scipy_rounds() if isinstance(source, Points) else source,
+        np.empty(pairs),
+    )
+    with opened(source, job, checked) as distances:
+        kernels.condense(distances, out)
     return out
 
 
 @contextmanager
-def open_unchecked(source: Source, job: kernels.Job) -> Iterator[kernels.Distances]:
-    """The distances in some unit, which the caller must check to be finite.
-
-    Only a pair that gaps leave without one is refused here, since it should be named.
-    """
-    distances = (source.in_safe_range() if isinstance(source, Points) else source).open(job)
-    distances.checked = isinstance(source, GappedPoints)
+def opened(source: Source, job: kernels.Job, checked: bool = False) -> Iterator[kernels.Distances]:
+    """If `checked`, the kernels raise DistanceOutOfRange. Otherwise the caller must see that the
+    distances are finite, but for a pair that gaps leave without one, which is named here."""
+    distances = source.open(job)
+    distances.checked = checked or isinstance(source, GappedPoints)
     try:
         yield distances
     except kernels.DistanceOutOfRange as error:
-        assert isinstance(source, GappedPoints)
+        if not isinstance(source, GappedPoints):
+            raise
         raise source.undefined_distance(*error.args) from None
+
+
+def open_unchecked(source: Source, job: kernels.Job) -> AbstractContextManager[kernels.Distances]:
+    """`opened`, in some unit that is safe to compute in."""
+    return opened(source.in_safe_range() if isinstance(source, Points) else source, job)

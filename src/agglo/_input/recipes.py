@@ -112,10 +112,21 @@ def mahalanobis(name: str, X: Floats, VI: Any = None) -> Prepared:
 
 @quietly
 def _inverse_covariance(X: Floats) -> Floats:
-    return inverse_of(np.atleast_2d(np.cov(X.T)))
+    return _inverse_of(np.atleast_2d(np.cov(X.T)))
 
 
-def inverse_of(covariance: Floats) -> Floats:
+@quietly
+def spread_of(name: str, X: Floats, weights: Floats) -> Floats:
+    """The default V or VI of so many copies of each row. For V, they may have gaps."""
+    counts = weights[:, None] * ~np.isnan(X)
+    totals = counts.sum(axis=0)
+    centred = np.nan_to_num(X - np.nansum(counts * X, axis=0) / totals)
+    if name == "V":
+        return np.asarray((counts * centred**2).sum(axis=0) / (totals - 1))
+    return _inverse_of((counts * centred).T @ centred / (totals - 1))
+
+
+def _inverse_of(covariance: Floats) -> Floats:
     try:
         return np.linalg.inv(covariance).T
     except np.linalg.LinAlgError:
@@ -160,7 +171,8 @@ def hamming(name: str, X: NDArray[Any], w: Any = None) -> Prepared:
     return Prepared(as_floats(X, "X"), name, parameter=X.shape[1])
 
 
-def gower(name: str, X: Floats, w: Any = None) -> Prepared:
+def share(name: str, X: Any, w: Any = None) -> Prepared:
+    """For a formula that divides by the weight of all columns."""
     weights = column_weights(w, X.shape[1])
     return Prepared(X, name, weights, X.shape[1] if weights is None else weights.sum())
 

@@ -121,13 +121,11 @@ def _correlation(name: str, X: Any, w: Any = None) -> Prepared:
 
 
 def _hamming(name: str, X: Any, w: Any = None) -> Prepared:
-    weights = recipes.column_weights(w, X.shape[1])
-    formula = "matching" if name == "hamming" and (X.data == 1).all() else name
-    return Prepared(X, formula, weights, X.shape[1] if weights is None else weights.sum())
+    return recipes.share("matching" if (X.data == 1).all() else name, X, w)
 
 
 def _sets(name: str, X: Any, w: Any = None) -> Prepared:
-    return _hamming(name, with_entries(X, np.ones(X.nnz)), w)
+    return recipes.share(name, with_entries(X, np.ones(X.nnz)), w)
 
 
 _RECIPES: dict[Recipe, Recipe] = {

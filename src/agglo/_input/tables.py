@@ -1,18 +1,19 @@
 """Tables with columns of mixed types, for Gower's distance."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 lazy from narwhals.stable import v2 as narwhals
 
 from .._core.arrays import Floats, as_array, gaps_in, row_ranges
-from .._core.labels import Labels, column_names
+from .._core.labels import Labels, column_names, is_frame
 
 
 class _Column(NamedTuple):
@@ -47,9 +48,13 @@ def read_table(data: Any, categorical: Any, name: str) -> Table | NDArray[Any]:
     """Or an array, if it has other than two dimensions."""
     if isinstance(data, Table):
         return data
-    frame = narwhals.from_native(data, eager_only=True, pass_through=True)
+    labels = Labels(data)
+    frame = narwhals.from_native(_by_position(data), eager_only=True, pass_through=True)
     if isinstance(frame, narwhals.DataFrame):
-        n, columns = len(frame), list(map(_of_series, frame.iter_columns()))
+        n, columns = (
+            len(frame),
+            [_of_series(series, k, labels) for k, series in enumerate(frame.iter_columns())],
+        )
     elif fields := column_names(data):
         n, columns = len(data), [_of_cells(data[field]) for field in fields]
     else:
@@ -61,22 +66,44 @@ def read_table(data: Any, categorical: Any, name: str) -> Table | NDArray[Any]:
     chosen = _chosen(categorical, column_names(data), len(columns))
     values = np.full((len(columns), n), np.nan)
     for k, (there, present, unordered) in enumerate(columns):
-        numbers = None if unordered or chosen[k] else _as_numbers(present, k, Labels(data))
+        if present.dtype == object and not all(
+            issubclass(kind, Hashable) for kind in set(map(type, present))
+        ):
+            _refuse_nested(k, labels)
+        numbers = None if unordered or chosen[k] else _as_numbers(present, k, labels)
         chosen[k] = numbers is None
         values[k, there] = _codes(present) if numbers is None else numbers
     return Table(values.T, chosen)
 
 
+def _by_position(data: Any) -> Any:
+    """Narwhals takes neither a repeated name nor Arrow's record batch."""
+    if is_frame(data):
+        return data.set_axis(range(data.shape[1]), axis=1)
+    if hasattr(data, "rename_columns"):
+        return sys.modules["pyarrow"].table(data.columns, list(map(str, range(data.num_columns))))
+    return data
+
+
+def _refuse_nested(column: int, labels: Labels) -> NoReturn:
+    raise ValueError(
+        f"Column {labels.column(column)} has several values in a cell. Give each a column of its "
+        "own, or drop it."
+    )
+
+
 def _of_cells(cells: NDArray[Any]) -> _Column:
-    there = ~gaps_in(cells)
-    return _Column(there, cells[there])
+    there = ~(gaps_in(np.asarray(cells)) | np.ma.getmaskarray(cells))
+    return _Column(there, np.asarray(cells)[there])
 
 
-def _of_series(series: Any) -> _Column:
+def _of_series(series: Any, column: int, labels: Labels) -> _Column:
     there = ~series.is_null()
     if series.dtype.is_float():
         return _of_cells(series.cast(narwhals.Float64).to_numpy().astype(float))
     present, unordered = series.filter(there).to_numpy(), False
+    if present.ndim > 1 or (present.size and not isinstance(present[0], Hashable)):
+        _refuse_nested(column, labels)
     if narwhals.is_ordered_categorical(series):
         present = _looked_up(present, series.cat.get_categories().to_numpy())
     else:
@@ -106,16 +133,18 @@ def _chosen(categorical: Any, names: list[Any], count: int) -> NDArray[np.bool_]
 
 def _as_numbers(present: NDArray[Any], column: int, labels: Labels) -> NDArray[Any] | None:
     """None for categories."""
-    if present.dtype.kind in "fiub" or not present.size:
+    if present.dtype.kind in "fb" or not present.size:
         return present
-    if present.dtype.kind in "mM":
-        return np.asarray(present - present.min()).astype(float)
+    if present.dtype.kind in "iumM":  # whose differences float64 may hold, if not themselves
+        return np.asarray(present.astype(np.uint64) - present.min().astype(np.uint64))
     if present.dtype != object:
         return None
     kinds = set(map(type, present))
     if all(issubclass(kind, date | timedelta | np.datetime64 | np.timedelta64) for kind in kinds):
         first = present.min()
         return np.array([cell - first for cell in present], "m8[us]").astype(float)
+    if all(hasattr(kind, "ordinal") for kind in kinds):  # pandas' periods
+        return np.array([cell.ordinal for cell in present])
     others = {kind for kind in kinds if not issubclass(kind, Real | Decimal | np.bool_)}
     if others and others != kinds:
         other = next(cell for cell in present if type(cell) in others)

@@ -47,20 +47,10 @@ def weighed(source: Points | GivenDistances, sample_weight: Any) -> Points | Giv
     if isinstance(source, Points) and not callable(source.metric):
         for name in {"V", "VI"}.intersection(source.metric.keywords):
             if source.kwargs.get(name) is None and (weights != 1).any():
-                source = replace(source, kwargs={name: _spread(name, source.X, weights)})
+                if not weights.sum() > 1:
+                    raise ValueError(
+                        "Weights count as copies of their rows, and a variance needs more than "
+                        f"one in all. Scale `sample_weight` up, or pass `{name}`."
+                    )
+                source = replace(source, kwargs={name: recipes.spread_of(name, source.X, weights)})
     return replace(source, sample_weight=weights)
-
-
-@recipes.quietly
-def _spread(name: str, X: Floats, weights: Floats) -> Floats:
-    """The default V or VI of the repeated rows."""
-    counts = weights[:, None] * ~np.isnan(X)
-    if not ((totals := counts.sum(axis=0)) > 1).all():
-        raise ValueError(
-            "Weights count as copies of their rows, and a variance needs more than one in all. "
-            f"Scale `sample_weight` up, or pass `{name}`."
-        )
-    centred = np.nan_to_num(X - np.nansum(counts * X, axis=0) / totals)
-    if name == "V":
-        return np.asarray((counts * centred**2).sum(axis=0) / (totals - 1))
-    return recipes.inverse_of((counts * centred).T @ centred / (totals - 1))

@@ -14,6 +14,7 @@ from .._core.labels import Labels
 from .._core.resources import Progress, reporting, thread_count
 from .._core.types import Method, Ties
 from .._input.forms import read_array
+from .._input.gaps import GappedPoints
 from .._input.given import RELATIVE_NOISE
 from .._input.metrics import SHORT_CUT_METRICS, Metric, MetricLike
 from .._input.points import SAFE_EXPONENT, Points
@@ -212,11 +213,13 @@ def read_for(
     check_method(method)
     source = read_input(y, metric, kwargs, workers, labels, limited and method not in GEOMETRIC)
     if isinstance(source, Points):
-        check_method(method, source.metric, is_sparse(source.X))
+        check_method(method, source.metric, is_sparse(source.X), isinstance(source, GappedPoints))
     return source
 
 
-def check_method(method: str, metric: object = None, sparse: bool = False) -> None:
+def check_method(
+    method: str, metric: object = None, sparse: bool = False, gaps: bool = False
+) -> None:
     """And that it takes the metric of points, if one is given."""
     if method not in METHODS:
         raise ValueError(f"Invalid method: {method}. Choose from {', '.join(METHODS)}.")
@@ -224,11 +227,11 @@ def check_method(method: str, metric: object = None, sparse: bool = False) -> No
     if method in GEOMETRIC and metric is not None and name != "euclidean":
         raise ValueError(
             f"`method={method}` requires the distance metric to be Euclidean, since it measures "
-            f"between the clusters' centres. {euclidean_advice(name, 'y', sparse)}"
+            f"between the clusters' centres. {euclidean_advice(name, 'y', sparse, gaps)}"
         )
 
 
-def euclidean_advice(metric: object, name: str, sparse: bool) -> str:
+def euclidean_advice(metric: object, name: str, sparse: bool, gaps: bool) -> str:
     """What to do for a method that needs Euclidean distances."""
     if metric == "cosine" and sparse:
         return (
@@ -236,16 +239,17 @@ def euclidean_advice(metric: object, name: str, sparse: bool) -> str:
             f"pass `{name}.multiply(1 / scipy.sparse.linalg.norm({name}, axis=1)[:, None])` and "
             "the default metric."
         )
-    if metric in ("cosine", "correlation") and not sparse:
+    if metric in ("cosine", "correlation") and not (sparse or gaps):
         mean = f" - np.asarray({name}).mean(axis=1, keepdims=True)" * (metric == "correlation")
         return (
             f"Rows of length 1 have Euclidean distances in the order of their {metric} distances: "
             f"pass `R / np.linalg.norm(R, axis=1, keepdims=True)` and the default metric, after "
             f"`R = np.asarray({name}){mean}`."
         )
+    policy = ', nan_policy="omit"' * gaps
     return (
         "To apply its formula to other distances all the same, pass "
-        f'`agglo.squareform(agglo.pdist({name}, metric))` with metric="precomputed".'
+        f'`agglo.squareform(agglo.pdist({name}, metric{policy}))` with metric="precomputed".'
     )
 
 

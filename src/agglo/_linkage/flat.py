@@ -10,13 +10,16 @@ from numpy.typing import ArrayLike, NDArray
 from .._core.instruction_sets import kernels
 from .._core.resources import Progress, thread_count
 from .._core.types import DataCriterion, Method, Ties
-from .._input.forms import read_array
+from .._input.forms import is_precomputed, known_metric, read_array
 from .._input.read import condensed, read_input
 from .._input.weights import weighed
 from .._tree.cuts import fcluster, read_threshold
 from .api import linkage
 from .plan import GEOMETRIC
 from .run import with_equal_rows_at_0
+
+# Under Ward, centroid and median: the one that it takes, and those that it should refuse.
+_LEFT_TO_LINKAGE = ("euclidean", "gower", "haversine")
 
 
 def fclusterdata(
@@ -43,7 +46,7 @@ def fclusterdata(
     t, criterion, depth, R
         As for `fcluster`, without the two criteria that need `monocrit`.
     metric, method, sample_weight, ties, workers, progress, **metric_kwargs
-        As for `linkage`; but here, as in SciPy, every method takes every metric.
+        As for `linkage`; but here, as in SciPy, every method takes each of SciPy's metrics.
 
     Returns
     -------
@@ -56,7 +59,8 @@ def fclusterdata(
     link = partial(
         linkage, sample_weight=sample_weight, ties=ties, workers=workers, progress=progress
     )
-    if method in GEOMETRIC and metric not in ("euclidean", "nan_euclidean", "precomputed"):
+    name = getattr(known_metric(metric), "name", None)
+    if method in GEOMETRIC and not is_precomputed(metric) and name not in _LEFT_TO_LINKAGE:
         points = weighed(read_input(X, metric, metric_kwargs), sample_weight)
         with kernels.Job(thread_count(workers, points.cost)) as job:
             distances = condensed(points, job)
