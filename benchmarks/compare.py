@@ -26,20 +26,21 @@ def parse():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("sections", nargs="*", help=f"{', '.join(names)} (default: all but the last four)")
+    add("sections", nargs="*", help=f"{', '.join(names)} (default: all but the last five)")
     add("--tiny", action="store_true", help="small sizes and no repeats, to see that it runs")
     add("--only", default="", metavar="SUBSTRING", help="only the rows whose case contains this")
     add("--json", type=Path, metavar="FILE", help="add or replace these results in FILE")
     add("--show", type=Path, metavar="FILE", help="print FILE's tables, without timing")
     add("--embeddings", type=Path, metavar="FILE.npy", help="real embeddings, where enough")
     add("--points-2d", type=Path, metavar="FILE", help="real 2-D points, as .npy or text")
+    add("--higra-python", type=Path, metavar="FILE", help="a Python that has Higra, for graphs")
     add("--seed", type=int, default=0, help="of sweep and cliffs (default: 0)")
     add("--cases", type=int, default=100, help="in those (default: 100)")
     add("--max-n", type=int, help="in those (default: 10000 and 300000)")
     options = parser.parse_intermixed_args()
     if unknown := set(options.sections) - set(names):
         parser.error(f"no section {', '.join(unknown)}; choose from {', '.join(names)}")
-    for path in (options.show, options.embeddings, options.points_2d):
+    for path in (options.show, options.embeddings, options.points_2d, options.higra_python):
         if path and not path.is_file():
             parser.error(f"no such file: {path}")
     if options.max_n is not None and options.max_n < 5:
@@ -84,6 +85,7 @@ def measured(cases, only, failures):
 def run(options):
     settings.tiny = options.tiny
     settings.embeddings, settings.points_2d = options.embeddings, options.points_2d
+    settings.higra_python = options.higra_python
     machine = results.machine() + ", tiny sizes" * options.tiny
     print(machine)
     everything, failures = [], []

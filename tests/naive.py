@@ -13,7 +13,7 @@ def _square(u, v):
     return sum((a - b) ** 2 for a, b in zip(u, v, strict=True))
 
 
-_METRICS = {
+METRICS = {
     "euclidean": _square,  # the root is taken of the heights, so not for average or weighted
     "sqeuclidean": _square,
     "cityblock": lambda u, v: sum(abs(a - b) for a, b in zip(u, v, strict=True)),
@@ -26,7 +26,7 @@ _METRICS = {
 }
 
 
-def _between(A, B, method, rows, apart):
+def between(A, B, method, rows, apart):
     """From the method's definition, with no update formula. A cluster is {member: weight}."""
     if method in GEOMETRIC:
         a, b = ([sum(w * rows[i][k] for i, w in C.items()) for k in range(len(rows[0]))]
@@ -41,11 +41,11 @@ def _between(A, B, method, rows, apart):
 def greedy_linkage(X, method, metric="euclidean"):
     """The canonical tree, in exact fractions. A cluster ranks as its largest member."""
     rows = [tuple(map(Fraction, row)) for row in X.tolist()]
-    apart = [[_METRICS[metric](u, v) for v in rows] for u in rows]
+    apart = [[METRICS[metric](u, v) for v in rows] for u in rows]
     node = sorted(range(len(rows)), key=rows.__getitem__)
     live = {rank: {point: Fraction(1)} for rank, point in enumerate(node)}
     pairs = {
-        (x, y): _between(live[x], live[y], method, rows, apart) for x, y in combinations(live, 2)
+        (x, y): between(live[x], live[y], method, rows, apart) for x, y in combinations(live, 2)
     }
     Z = []
     while pairs:
@@ -59,7 +59,7 @@ def greedy_linkage(X, method, metric="euclidean"):
         Z.append([node[x], node[y], height, len(union)])
         pairs = {pair: value for pair, value in pairs.items() if x not in pair}
         for z, other in live.items():
-            pairs[min(y, z), max(y, z)] = _between(union, other, method, rows, apart)
+            pairs[min(y, z), max(y, z)] = between(union, other, method, rows, apart)
         live[y], node[y] = union, len(rows) + len(Z) - 1
     return np.array(Z, float)
 

@@ -23,6 +23,7 @@ def pytest_configure():
         if original in capabilities:
             capabilities[replacement] = capabilities[original]
     sklearn.cluster.AgglomerativeClustering = agglo.AgglomerativeClustering
+    sklearn.cluster.FeatureAgglomeration = agglo.FeatureAgglomeration
     distance.pdist = pdist
     # Not patch_scipy, which would leave some of the answers to SciPy.
     for name in hierarchy.__all__:

@@ -5,6 +5,7 @@ from pathlib import Path
 tiny = False
 embeddings: Path | None = None
 points_2d: Path | None = None
+higra_python: Path | None = None
 
 
 def size(n):

@@ -12,6 +12,7 @@ from . import (
     drop_in,
     forms,
     general,
+    graphs,
     large,
     memory,
     sweep,
@@ -37,8 +38,8 @@ DEFAULT = {
     "estimator": workflow.estimator,
     "forms": forms.forms,
 }
-# Run only by name: a section that takes hours, and a survey without goals.
-SECTIONS = DEFAULT | {"general": general.general, "trees": workflow.trees}
+# Run only by name: sections that take very long, and a survey without goals.
+SECTIONS = DEFAULT | {"general": general.general, "graphs": graphs.graphs, "trees": workflow.trees}
 # Likewise: modules that draw and measure random cases, with their default size and title.
 RANDOM = {
     "sweep": (sweep, 10_000, "Random cases beside the fastest peer, worst first"),

@@ -22,6 +22,11 @@ cdef inline bint is_reducible(Method method) noexcept nogil:
     return method < CENTROID
 
 
+cdef inline vec safe_root(vec square) noexcept nogil:
+    """It can be below 0 if the pair that merges is not the closest, as on a graph."""
+    return vsqrt(vmax(splat(0), square))
+
+
 cdef inline vec updated(Method method, vec a, vec b, vec c, vec nx, vec ny, vec ni) noexcept nogil:
     """d(x + y, i), from a = d(x, i), b = d(y, i), c = d(x, y) and the masses, for slots x < y."""
     cdef vec t
@@ -35,10 +40,10 @@ cdef inline vec updated(Method method, vec a, vec b, vec c, vec nx, vec ny, vec 
         return splat(0.5) * (a + b)
     if method == WARD:
         t = splat(1) / (nx + ny + ni)
-        return vsqrt((ni + nx) * t * a * a + (ni + ny) * t * b * b - ni * t * c * c)
+        return safe_root((ni + nx) * t * a * a + (ni + ny) * t * b * b - ni * t * c * c)
     if method == CENTROID:
-        return vsqrt((nx * a * a + ny * b * b - nx * ny * c * c / (nx + ny)) / (nx + ny))
-    return vsqrt(splat(0.5) * (a * a + b * b) - splat(0.25) * c * c)
+        return safe_root((nx * a * a + ny * b * b - nx * ny * c * c / (nx + ny)) / (nx + ny))
+    return safe_root(splat(0.5) * (a * a + b * b) - splat(0.25) * c * c)
 
 
 cdef inline double updated_one(Method method, double a, double b, double c,

@@ -112,6 +112,11 @@ cdef enum:  # the dot-product filter
     NEARLY_SPENT = 2  # a list this short is renewed whenever there is room in a batch
     CONSULTS_PER_ITEM = 16  # about 10 microseconds of a thread's work
 
+cdef enum:  # graphs
+    HUB_DEGREE = 48  # fewer edges are read sooner than they are set aside. BITS
+    NEAR_PER_ROOT = 2  # of a hub's degree: near edges, which balances reading them and all. BITS
+    SORTED_EDGES_PER_CLUSTER = 1  # by Kruskal at a time, after which most clusters have run together
+
 cdef enum:  # drivers and trees
     WAKINGS_PER_MERGE = 4  # in rounds: more than ordinary data needs, so that nobody sleeps there
     TILES_PER_ITEM = 4  # of leaf ordering, which then fill whole cache lines

@@ -175,6 +175,8 @@ cdef class Sparse(ByFormula):
             found = self.gather(rows, r, own)
             if self.formula == COSINE:
                 fill_from_panel(self, COSINE, rows, r, own, columns, out, stride)
+            elif self.formula == EUCLIDEAN:
+                fill_from_panel(self, EUCLIDEAN, rows, r, own, columns, out, stride)
             else:
                 fill_from_panel(self, self.formula, rows, r, own, columns, out, stride)
             for k in range(found):

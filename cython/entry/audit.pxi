@@ -100,8 +100,6 @@ cdef class Auditor:
             self.ties.atol = atol + drift * sqrt(largest)
 
             distance = self.index.distance(pair[0], pair[1])
-            if distance != distance:  # a merge within `drift` left the root of a square of -0
-                distance = 0
             self.fault = Fault(row, distance, NOBODY, NOBODY, 0)
             if self.bounds is not None and self.any_undercut(distance):
                 return False
@@ -127,13 +125,13 @@ cdef class Auditor:
         return True
 
 
-def first_fault(plan, Distances source, frame, const slot_t[:, ::1] children,
+def first_fault(plan, Distances source, Edges edges, frame, const slot_t[:, ::1] children,
                 heights, double limit, const slot_t[::1] origins, tolerance,
                 unsigned char[::1] ambiguous):
     """The first Fault as a dict, or None. Fills in `ambiguous` for the rows before it.
 
     `children` must describe a tree, and equal points have one number in `origins`. The rows after
-    those with `heights` join roots, which must be no nearer than the limit.
+    those with `heights` join roots, which must be no nearer than the limit. `edges` may be None.
     """
     cdef Job job = source.job
     cdef idx mark, n = source.n, rows = len(heights)
@@ -141,7 +139,7 @@ def first_fault(plan, Distances source, frame, const slot_t[:, ::1] children,
     cdef const double* stated = <double*>address_of(heights)
     cdef bint passed
     cdef double drift = tolerance.drift
-    for thorough in [False, True] if is_reducible(METHODS[plan.method]) else [True]:
+    for thorough in [False, True] if is_reducible(METHODS[plan.method]) and not edges else [True]:
         mark = job.mark()
         auditor = Auditor.__new__(Auditor)
         auditor.forest, auditor.children = forest_of(source, n), &children[0, 0]
@@ -151,8 +149,11 @@ def first_fault(plan, Distances source, frame, const slot_t[:, ::1] children,
         auditor.ties.square_tol *= tolerance.noise_factor
         auditor.ties.rounding *= tolerance.noise_factor
         auditor.ties.coarsest *= tolerance.noise_factor
-        auditor.index = new_general_index(plan, source, auditor.forest, auditor.ties, NULL, frame,
-                                          Executor())
+        if edges is None:
+            auditor.index = new_general_index(plan, source, auditor.forest, auditor.ties, NULL,
+                                              frame, Executor())
+        else:
+            auditor.index = new_graph_index(plan, source, edges, auditor.forest, auditor.ties)
         auditor.slot_of, auditor.origin = job.slots(2 * n, 0, 1), job.slots(n)
         memcpy(auditor.origin, &origins[0], n * sizeof(slot_t))
         if thorough:

@@ -16,6 +16,7 @@ lazy from scipy.spatial.distance import squareform as squareform
 
 lazy from . import distributed as distributed
 lazy from ._compat.estimator import AgglomerativeClustering as AgglomerativeClustering
+lazy from ._compat.features import FeatureAgglomeration as FeatureAgglomeration
 lazy from ._compat.patch import patch_scipy as patch_scipy
 lazy from ._core.config import show_config as show_config
 lazy from ._input.pdist import pdist as pdist
@@ -57,12 +58,17 @@ lazy from ._tree.statistics import maxRstat as maxRstat
 __version__ = "0.1.0"
 
 # Modules stay out, and names that need an extra: `from agglo import *` must work without it.
-_APART = {"AgglomerativeClustering", "distance", "distributed", "suppress"}
+_APART = {"AgglomerativeClustering", "FeatureAgglomeration", "distance", "distributed", "suppress"}
 __all__ = sorted(name for name in globals().keys() - _APART if not name.startswith("_"))
 
 
 def __dir__() -> list[str]:
     # help() and inspect.getmembers() fetch every name listed, so list it only if it loads.
     with suppress(ImportError):
-        return [*__all__, "distance", AgglomerativeClustering.__name__]
+        return [
+            *__all__,
+            "distance",
+            AgglomerativeClustering.__name__,
+            FeatureAgglomeration.__name__,
+        ]
     return [*__all__, "distance"]

@@ -16,6 +16,7 @@ COORDINATE_TOLERANCE: float
 GAP_IN_COSINES: float
 
 class DistanceOutOfRange(ArithmeticError): ...
+class EdgeConflict(ValueError): ...
 class InputChanged(RuntimeError): ...
 class PlanFailed(Exception): ...
 
@@ -57,6 +58,23 @@ class RankedInPairs(Distances):
 
 class Called(Distances):
     def __init__(self, job: Job, function: Callable[[int, int], float], n: int) -> None: ...
+
+class Edges(Distances):
+    lows: _Slots
+    highs: _Slots
+    values: _Floats
+    def __init__(
+        self,
+        job: Job,
+        n: int,
+        rows: _Slots,
+        columns: _Slots,
+        values: _Floats | None,
+        absent: float,
+        rtol: float,
+        atol: float,
+    ) -> None: ...
+    def measure(self, source: Distances) -> None: ...
 
 class Duplicates:
     def __init__(self, job: Job, order: _Slots, starts: NDArray[np.uint8]) -> None: ...
@@ -139,6 +157,14 @@ class Clustering:
         executor: Executor | None = None,
     ) -> _Floats: ...
 
+def link_on_graph(
+    plan: object,
+    source: Distances,
+    edges: Edges,
+    labels: _Slots | None,
+    as_found: bool,
+    limit: float,
+) -> _Floats: ...
 def with_roots_joined(first_rows: _Floats, n: int, order: _Slots | None) -> _Floats: ...
 def sketch_points(source: Distances) -> tuple[_Floats, NDArray[np.uint64]]: ...
 def ranking_bytes(n: int) -> int: ...
@@ -146,6 +172,7 @@ def rank_by_distances(source: Distances, most_held: int = ...) -> _Slots: ...
 def first_fault(
     plan: object,
     source: Distances,
+    edges: Edges | None,
     frame: tuple[_Floats, float] | None,
     children: _Slots,
     heights: _Floats,

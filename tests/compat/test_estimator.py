@@ -112,19 +112,9 @@ def test_a_dataframe_in_a_pipeline():
     assert_array_equal(ours, theirs)
 
 
-def test_connectivity_is_handed_over():
-    X = points(0, 150, tied=False)
-    graph = kneighbors_graph(X, 8)
-    model = assert_same_fit(X, n_clusters=4, connectivity=graph)
-    assert hierarchy.is_valid_linkage(model.linkage_matrix_)
-    assert agglo.is_isomorphic(agglo.cut_tree(model.linkage_matrix_, 4)[:, 0], model.labels_)
-    assert_same_fit(X, n_clusters=120, connectivity=graph, compute_distances=True)
-    assert not hasattr(model.set_params(n_clusters=120).fit(X), "linkage_matrix_")
-
-
 def test_memory_caches_the_tree(tmp_path, monkeypatch):
     first = AgglomerativeClustering(2, memory=str(tmp_path)).fit(X)
-    monkeypatch.setattr("agglo._compat.estimator.short_cut", None)
+    monkeypatch.setattr("agglo._compat.trees.short_cut", None)
     second = AgglomerativeClustering(5, memory=str(tmp_path), n_jobs=1).fit(X)
     assert_array_equal(second.linkage_matrix_, first.linkage_matrix_)
     assert len(set(second.labels_)) == 5
@@ -142,7 +132,6 @@ def test_memory_caches_the_tree(tmp_path, monkeypatch):
         ({"metric": "wminkowski", "linkage": "average"}, "Unknown Distance Metric"),
         ({"ties": "first"}, "ties"),
         ({"n_jobs": 0}, "n_jobs"),
-        ({"linkage": "centroid", "connectivity": np.ones((80, 80))}, "connectivity"),
         ({"ties": "canonical", "connectivity": np.ones((80, 80))}, "connectivity"),
     ],
 )

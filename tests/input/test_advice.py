@@ -12,7 +12,6 @@ from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import euclidean, pdist, squareform
 from sklearn.metrics.pairwise import manhattan_distances
-from sklearn.neighbors import kneighbors_graph
 from tree_checks import assert_same_tree
 
 import agglo
@@ -76,9 +75,8 @@ def test_sparse_points():
     assert_same_tree(linkage(unit, "ward"), expected)
 
 
-@BOTH
-def test_sparse_distances(tree_of):
-    y = sparse.csr_array(np.triu(D) * (D < 2))
+def test_sparse_distances():
+    y, tree_of = sparse.csr_array(np.triu(D) * (D < 2)), estimated
     message = advice(tree_of, y)
     assert "toarray" not in message
     expected = hierarchy.linkage(np.where(pdist(X) < 2, pdist(X), 9), "average")
@@ -145,10 +143,8 @@ def test_negative_distances_under_ward():
 
 @pytest.mark.parametrize("y", [X, pdist(X)])
 def test_keywords_from_elsewhere(y):
-    graph = kneighbors_graph(X, 5)
     assert "leave them out" in advice(agglo.cophenetic_correlation, TREE, y, sample_weight=2)
-    model = follow(advice(linkage, y, connectivity=graph), "agglo.", X=X, connectivity=graph)
-    assert set(model.labels_) == {0, 1}
+    assert "take it" in advice(agglo.cophenetic_correlation, TREE, y, connectivity=D)
 
 
 def test_a_table_with_a_column_of_vectors():

@@ -128,9 +128,8 @@ cdef class LastingLists:
 
     cdef inline double updated(self, const double* keys, idx x, idx y, double height,
                                double mass) noexcept nogil:
-        cdef double key = updated_one(self.method, keys[0], keys[1], height, self.forest.mass(x),
-                                      self.forest.mass(y), mass)
-        return key if key == key else 0  # low bounds can leave Ward's formula a negative square
+        return updated_one(self.method, keys[0], keys[1], height, self.forest.mass(x),
+                           self.forest.mass(y), mass)
 
     cdef void unite(self, idx x, idx y, double height) noexcept nogil:
         """Give y the list of the union that slots x < y are about to make."""

@@ -5,7 +5,7 @@
 from core.methods cimport Method, Update, update_row
 from core.sorting cimport Item
 from core.threads cimport Task, Work
-from indexes.rows.unions cimport Union, drop_union, refuse_nan_height, row_stride
+from indexes.rows.unions cimport Union, drop_union, row_stride
 
 cdef enum:
     MIRRORED_ROWS = 16  # a whole number of panels, and two cache lines of each row below
@@ -22,7 +22,6 @@ cdef class Matrix(ScannedRows):
     cdef double* spare_row
     cdef slot_t* since  # by slot: how many merges its row has seen
     cdef Union* unions  # the live ones, oldest first, after one that no row needs
-    cdef bint saw_negative
     cdef idx stride, last_union
 
     cdef void fill_strip(self, void* _, idx strip, int thread) noexcept nogil:
@@ -76,7 +75,6 @@ cdef class Matrix(ScannedRows):
     cdef int merge(self, idx x, idx y, double height) except -1 nogil:
         cdef const double* other = self.row(x)
         cdef double* row = self.row(y)
-        cdef idx k
         update_row(self.method, Update(row, other, self.masses, NULL, height, self.masses[x],
                                        self.masses[y], self.start & -LANES, self.width))
         self.retire(x)
@@ -88,11 +86,6 @@ cdef class Matrix(ScannedRows):
         self.masses[y], self.since[y] = self.forest.mass(y), self.forest.count
         while not self.forest.is_live(self.start):
             self.start += 1
-        self.saw_negative |= height < 0
-        if self.saw_negative:
-            for k in range(self.forest.n):
-                if self.forest.is_live(k):
-                    refuse_nan_height(row[k])
         return self.job.tick(self.width)
 
     cdef inline void retire(self, idx slot) noexcept nogil:

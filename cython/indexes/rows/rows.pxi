@@ -5,14 +5,13 @@ from core.methods cimport Method
 from core.sorting cimport Item
 from core.tuning cimport BLOCK
 from distances.sums cimport PANEL
-from indexes.rows.unions cimport Union, refuse_nan_height
+from indexes.rows.unions cimport Union
 
 
 @cython.final
 cdef class Rows(RowStore):
     cdef (idx, idx) lows_for  # the slot and floor of the search that the latest merge prepared
     cdef Item* first_above  # for the heap: each point's nearest point above, before any merge
-    cdef bint saw_negative
 
     cdef int shortlist_row(self, idx x, idx floor, Shortlist* shortlist,
                            bint first_only) except -1 nogil:
@@ -94,7 +93,6 @@ cdef class Rows(RowStore):
 
     cdef int merge(self, idx x, idx y, double height) except -1 nogil:
         cdef Layout* layout = &self.sweep.layout
-        cdef idx c
         cdef Pass task
         self.narrow_if_due()
         # The heap asks next for the union's nearest above, the other drivers for its nearest.
@@ -109,11 +107,6 @@ cdef class Rows(RowStore):
         self.forest.join(x, y, height)
         self.enrol(y)
         self.since[y], layout.mass_at[self.column_of[y]] = self.forest.count, self.forest.mass(y)
-        self.saw_negative |= height < 0
-        if self.saw_negative:
-            for c in range(layout.width):
-                if layout.slot_at[c] >= 0:
-                    refuse_nan_height(self.pool.row(y)[c])
         return 0
 
     cdef double distance(self, idx x, idx y) noexcept nogil:

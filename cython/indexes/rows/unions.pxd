@@ -21,14 +21,3 @@ cdef inline void drop_union(Union* unions, idx count, idx column) noexcept nogil
         k -= 1
     if k < count - 1:
         memmove(unions + k, unions + k + 1, (count - 1 - k) * sizeof(Union))
-
-
-cdef inline int refuse_nan_height(double distance) except -1 nogil:
-    """Only after a negative height can an update give NaN."""
-    if distance != distance:
-        with gil:
-            raise ValueError(
-                "These distances would give a NaN height: some are negative, and the ward, "
-                "centroid and median methods take the root of a sum of their squares. If that is "
-                "rounding, pass `np.maximum(y, 0)`; otherwise use another method.")
-    return 0

@@ -1,46 +1,35 @@
 """The scikit-learn estimator."""
 
-import heapq
 from collections.abc import Callable
-from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._core.arrays import Floats, as_array, as_floats, gaps_in, is_sparse, sparse_advice
+from .._core.arrays import as_array, as_floats, gaps_in, is_sparse, sparse_advice
 from .._core.extras import needs_extra
-from .._core.instruction_sets import kernels
-from .._core.labels import UNLABELLED, Labels, is_frame
-from .._core.resources import thread_count, usable_cores
+from .._core.labels import Labels, is_frame
+from .._core.resources import usable_cores
 from .._core.types import Method, Ties
 from .._input.forms import known_metric, omits_gaps, read_array
 from .._input.gaps import advice_for_gaps
-from .._input.given import GivenDistances, read_upper
-from .._input.metrics import BY_NAME, SCIKIT_LEARNS_METRICS, named_metric, refuse_keywords
-from .._input.points import require_finite
-from .._input.read import BLOCK_ENTRIES, Source, open_unchecked, read_input
-from .._input.weights import read_weights, weighed
-from .._linkage.api import METHODS, euclidean_advice, is_canonical, short_cut
+from .._input.graphs import read_connectivity
+from .._input.metrics import BY_NAME, named_metric
+from .._input.weights import read_weights
+from .._linkage.call import METHODS, euclidean_advice
 from .._linkage.plan import GEOMETRIC
-from .._linkage.run import Request, cluster
+from .cuts import labels_by_heap, labels_by_node
+from .trees import Fitted, free_tree
 
 with needs_extra("sklearn", "scikit-learn", "agglo.AgglomerativeClustering"):
     from sklearn.cluster import AgglomerativeClustering as Original
     from sklearn.utils._param_validation import StrOptions
     from sklearn.utils.validation import check_memory, validate_data
 
-_ORIGINAL_METHODS = {"single", "complete", "average", "ward"}
-# For single linkage under these metrics, scikit-learn runs its own Prim's algorithm, and leaves
-# each pair of children in the order found. Its label numbers follow from that order.
-_PRIM_METRICS = {
-    *("braycurtis", "canberra", "chebyshev", "cityblock", "dice", "euclidean", "hamming"),
-    *("haversine", "jaccard", "l1", "l2", "manhattan", "minkowski"),
-    *("rogerstanimoto", "russellrao", "sokalsneath"),
-}
+    from .connected import connected_tree
+
 _PASS_THE_MATRIX = 'To apply its formula all the same, pass `metric(X)` with metric="precomputed".'
-_FITTED = ("children_", "labels_", "n_clusters_", "n_connected_components_", "n_leaves_")
 
 
 class AgglomerativeClustering(Original):
@@ -57,10 +46,10 @@ class AgglomerativeClustering(Original):
     memory : str or joblib.Memory, optional
         Where to cache the tree.
     connectivity : array_like, sparse matrix or callable, optional
-        Which samples are neighbours. With this, scikit-learn's own code does the work, at its
-        own speed and for its four linkages only.
+        Which samples are neighbours. Single, complete and average linkage then look at those
+        pairs only. Components stay apart, unless `n_clusters` is below their number.
     compute_full_tree : "auto" or bool, default "auto"
-        Whether to go on past `n_clusters`. It matters only with `connectivity`.
+        Whether `children_` goes on past `n_clusters`. It matters only with `connectivity`.
     linkage : {"ward", "complete", "average", "single", "weighted", "centroid", "median"}
         The method; ``"ward"`` by default.
     distance_threshold : float, optional
@@ -87,8 +76,7 @@ class AgglomerativeClustering(Original):
     distances_ : ndarray of shape (n_samples - 1,)
         The heights; set only with `distance_threshold` or `compute_distances`.
     linkage_matrix_ : ndarray of shape (n_samples - 1, 4)
-        The tree, for `dendrogram` and `fcluster`. It is absent if `connectivity` is given and
-        the tree stops early.
+        The whole tree, for `dendrogram` and `fcluster`.
     n_clusters_, n_leaves_, n_connected_components_, n_features_in_, feature_names_in_
         As in scikit-learn.
 
@@ -160,16 +148,7 @@ class AgglomerativeClustering(Original):
         self
         """
         self._validate_params()
-        samples, labels = self._samples(X), Labels(X)
-        for earlier_result in ("distances_", "linkage_matrix_"):
-            self.__dict__.pop(earlier_result, None)
-        if self.connectivity is None:
-            heights = self._fit_freely(samples, sample_weight, labels)
-        else:
-            heights = self._fit_with_connectivity(samples, sample_weight, labels)
-        if self.compute_distances or self.distance_threshold is not None:
-            self.distances_ = heights
-        return self
+        return self._fit_samples(self._samples(X), sample_weight, Labels(X))
 
     def fit_predict(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -216,28 +195,43 @@ class AgglomerativeClustering(Original):
             array = validate_data(self, X, ensure_min_samples=2, ensure_all_finite=False)
         return np.asarray(array)
 
-    def _fit_freely(self, X: Any, sample_weight: Any, labels: Labels) -> Floats:
+    def _fit_samples(self, X: Any, sample_weight: Any, labels: Labels) -> Self:
         n = X.shape[0]
-        weights = None if sample_weight is None else read_weights(sample_weight, n, zeros=True)
+        self.__dict__.pop("distances_", None)
+        Z, children, self.n_connected_components_ = self._tree(X, sample_weight, labels)
+        self.linkage_matrix_, self.n_leaves_, merges = Z, n, n - 1
+        self.n_clusters_ = self.n_clusters or 1 + int((Z[:, 2] >= self.distance_threshold).sum())
+        if self._stops_early(n):
+            self.labels_ = labels_by_node(Z, self.n_clusters_)
+            merges = merges if self.linkage == "single" else n - self.n_clusters_
+        else:
+            self.labels_ = labels_by_heap(Z, children, self.n_clusters_)
+        self.children_ = children[:merges]
+        if self.compute_distances or self.distance_threshold is not None:
+            self.distances_ = Z[:merges, 2].copy()
+        return self
+
+    def _tree(self, X: Any, sample_weight: Any, labels: Labels) -> Fitted:
+        n, free = X.shape[0], self.connectivity is None
+        weights = None if sample_weight is None else read_weights(sample_weight, n, zeros=free)
         self._check_choices(n if weights is None else int(np.count_nonzero(weights)), is_sparse(X))
-        build = _build_tree
+        build: Callable[..., Fitted] = free_tree if free else connected_tree
         if self.memory is not None:
             build = check_memory(self.memory).cache(build, ignore=["workers", "labels"])
-        Z, self.children_ = build(
-            X,
-            weights,
-            self.linkage,
-            self.metric,
-            self._keywords(),
-            self.ties,
-            self._workers(),
-            labels,
-        )
-        heights = Z[:, 2].copy()
-        self.linkage_matrix_, self.n_leaves_, self.n_connected_components_ = Z, n, 1
-        self.n_clusters_ = self.n_clusters or 1 + int((heights >= self.distance_threshold).sum())
-        self.labels_ = _labels(self.children_, self.n_clusters_)
-        return heights
+        rest: tuple[Any, ...] = (self.ties,)
+        if not free:
+            given = X if isinstance(X, np.ndarray) or is_sparse(X) else labels.data
+            rest = read_connectivity(self.connectivity, given, n, zeros=False), self.n_clusters
+        common = X, weights, self.linkage, self.metric, self._keywords()
+        return build(*common, *rest, self._workers(), labels)
+
+    def _stops_early(self, n: int) -> bool:
+        """Whether scikit-learn's tree would."""
+        if self.connectivity is None or self.n_clusters is None:
+            return False
+        if self.compute_full_tree == "auto":
+            return bool(self.n_clusters >= max(100, 0.02 * n))
+        return not self.compute_full_tree
 
     def _check_choices(self, n_samples: int, sparse: bool) -> None:
         if (self.n_clusters is None) == (self.distance_threshold is None):
@@ -248,6 +242,11 @@ class AgglomerativeClustering(Original):
             raise ValueError(
                 f"Cannot extract more clusters than samples: n_clusters is {self.n_clusters}, "
                 f"but X has {n_samples} samples."
+            )
+        if self.connectivity is not None and self.ties == "canonical":
+            raise ValueError(
+                "With `connectivity`, the estimator follows scikit-learn, which has no "
+                "ties='canonical'. `agglo.linkage` takes both."
             )
         euclidean = self.metric == "precomputed" or (
             not callable(self.metric) and named_metric(self.metric).name == "euclidean"
@@ -267,38 +266,10 @@ class AgglomerativeClustering(Original):
             return max(1, usable_cores() + 1 + self.n_jobs)
         return self.n_jobs
 
-    def _fit_with_connectivity(self, X: Any, sample_weight: Any, labels: Labels) -> Floats:
-        if sample_weight is not None or self._keywords() or not isinstance(X, np.ndarray):
-            raise ValueError(
-                "With `connectivity`, scikit-learn builds the tree. It takes dense numbers only, "
-                "without `sample_weight`, `nan_policy` or `metric_params`."
-            )
-        if self.linkage not in _ORIGINAL_METHODS or self.ties == "canonical":
-            raise ValueError(
-                "With `connectivity`, scikit-learn builds the tree. It has no ties='canonical', "
-                f"and only the linkages {sorted(_ORIGINAL_METHODS)}."
-            )
-        if self.metric == "precomputed":
-            X = _both_triangles(_read_matrix(X, len(X), labels, self._workers()))
-        else:
-            require_finite(as_floats(X, "X"), labels)
-        parameters = {name: getattr(self, name) for name in Original().get_params()}
-        fitted = Original(**parameters | {"compute_distances": True}).fit(X)
-        for name in _FITTED:
-            setattr(self, name, getattr(fitted, name))
-        if len(fitted.children_) == len(X) - 1:
-            sizes = _bare_tree(fitted.children_).sizes[len(X) :]
-            self.linkage_matrix_ = np.column_stack([fitted.children_, fitted.distances_, sizes])
-        return fitted.distances_
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.metric == "precomputed"
-        tags.input_tags.sparse = (
-            isinstance(self.metric, str)
-            and self.connectivity is None
-            and not tags.input_tags.pairwise
-        )
+        tags.input_tags.sparse = isinstance(self.metric, str) and not tags.input_tags.pairwise
         tags.input_tags.allow_nan = omits_gaps(self.metric, self._keywords())
         return tags
 
@@ -310,99 +281,3 @@ def _is_plain(X: Any) -> bool:
         and X.size >= len(X) >= 2
         and X.dtype.kind in "fiub"
     )
-
-
-def _read_matrix(
-    matrix: NDArray[Any], n: int, labels: Labels, workers: int | None
-) -> GivenDistances:
-    if matrix.shape != (n, n):
-        raise ValueError(
-            f"Distance matrix should be square, got matrix of shape {matrix.shape} for {n} samples."
-        )
-    return read_upper(matrix, labels, workers)
-
-
-def _both_triangles(given: GivenDistances) -> NDArray[Any]:
-    """With `connectivity`, scikit-learn reads either, and refuses NaN on the diagonal."""
-    matrix = given.values
-    if given.layout == "symmetric" and not np.isnan(matrix.diagonal()).any():
-        return matrix
-    half = np.tril(matrix, -1) if given.layout == "lower" else np.triu(matrix, 1)
-    return half + half.T
-
-
-def _read(
-    X: Any, metric: Any, keywords: dict[str, Any], workers: int | None, labels: Labels
-) -> Source:
-    if callable(metric):
-        return _read_matrix(np.asarray(metric(X, **keywords)), len(X), UNLABELLED, workers)
-    if metric != "precomputed":
-        return read_input(X, metric, keywords, workers, labels)
-    if keywords:
-        refuse_keywords(set(keywords), "X holds distances, so the metric takes no keyword")
-    return _read_matrix(X, len(X), labels, workers)
-
-
-def _without_zeros(X: Any, weights: Floats, read: Callable[[Any], Source]) -> tuple[Source, Floats]:
-    """Each sample of weight 0 becomes a copy of the nearest other one, and shares its weight."""
-    source, stand_in = read(X), np.arange(len(weights))
-    if weights.all():
-        return source, weights
-    kept, dropped = np.flatnonzero(weights), np.flatnonzero(weights == 0)
-    with (
-        kernels.Job(thread_count(None, source.cost)) as job,
-        open_unchecked(source, job) as distances,
-    ):
-        for some in np.array_split(dropped, 1 + len(dropped) * len(kept) // BLOCK_ENTRIES):
-            apart = np.nan_to_num(kernels.between(distances, some, kept), nan=np.inf)
-            stand_in[some] = kept[apart.argmin(axis=1)]
-        if isinstance(source, GivenDistances):
-            source = GivenDistances(kernels.between(distances, stand_in, stand_in), source.n)
-        else:
-            source = read(X[stand_in])
-    return source, (weights / np.bincount(stand_in, minlength=source.n).clip(1))[stand_in]
-
-
-def _build_tree(
-    X: Any,
-    weights: Floats | None,
-    method: Method,
-    metric: Any,
-    keywords: dict[str, Any],
-    ties: Ties,
-    workers: int | None,
-    labels: Labels,
-) -> tuple[Floats, NDArray[np.intp]]:
-    """Z, and its children in scikit-learn's order."""
-    own_prim = method == "single" and isinstance(metric, str) and metric in _PRIM_METRICS
-    ordinary = not (own_prim or keywords) and weights is None and metric != "precomputed"
-    if ordinary and (Z := short_cut(X, method, metric, ties)) is not None:
-        return Z, Z[:, :2].astype(np.intp)
-    metric = SCIKIT_LEARNS_METRICS.get(metric, metric) if own_prim else metric
-    read = partial(_read, metric=metric, keywords=keywords, workers=workers, labels=labels)
-    source = read(X) if weights is None else weighed(*_without_zeros(X, weights, read))
-    canonical, threads = is_canonical(source, ties), thread_count(workers, source.cost)
-    Z = cluster(source, Request(method, canonical, threads, as_found=own_prim and not canonical))
-    children = Z[:, :2].astype(np.intp)
-    if not canonical:
-        Z[:, :2].sort(axis=1)
-    return Z, children
-
-
-def _bare_tree(children: NDArray[np.intp]) -> kernels.Tree:
-    Z = np.zeros((len(children), 4))
-    Z[:, :2] = children
-    return kernels.Tree(Z)
-
-
-def _labels(children: NDArray[np.intp], n_clusters: int) -> NDArray[np.intp]:
-    """Undo the last merges. scikit-learn numbers each cluster by its place in this very heap."""
-    n = len(children) + 1
-    heap = [-(2 * n - 2)]
-    for first, second in children[:-n_clusters:-1].tolist():
-        heapq.heappush(heap, -first)
-        heapq.heappushpop(heap, -second)
-    label_of_node = np.empty(2 * n - 1, np.intp)
-    label_of_node[np.negative(heap)] = np.arange(n_clusters)
-    tops = kernels.cluster_tops(_bare_tree(children), np.arange(n - 1) < n - n_clusters)
-    return label_of_node.take(tops[:n])

@@ -27,7 +27,15 @@ from .._tree.read import read_tree
 from .patch import wants_optimal_ordering
 
 _ACCEPT_NAN = ("chebyshev", "hamming", "jaccard")
-_LINKAGE_OPTIONS = {"sample_weight", "max_distance", "ties", "workers", "progress"}
+_LINKAGE_OPTIONS = {
+    "sample_weight",
+    "connectivity",
+    "absent",
+    "max_distance",
+    "ties",
+    "workers",
+    "progress",
+}
 _DENDROGRAM = inspect.signature(agglo.dendrogram)
 
 

@@ -86,7 +86,10 @@ def sparse_advice(data: Any, name: str, distances: bool) -> str:
         f"C = {name}.tocoo(); D[C.row, C.col] = D[C.col, C.row] = C.data; np.fill_diagonal(D, 0)`."
     )
     if distances:
-        return f"`{name}` is a sparse matrix of distances. {for_distances}"
+        return (
+            f"`{name}` is a sparse matrix of distances, which only `agglo.linkage` and `audit` "
+            f"take. {for_distances}"
+        )
     return (
         f"`{name}` is a sparse matrix, as only points under a named metric may be. "
         f"Use `{name}.toarray()`."

@@ -6,9 +6,16 @@ from typing import Any, NamedTuple, SupportsInt
 
 class Labels(NamedTuple):
     data: Any = None  # as the user passed it
+    order: Any = None  # if not None: by row, its number there
 
     def row(self, i: SupportsInt) -> str:
         return f"{i}{self._remark(int(i), None)}"
+
+    def pair(self, i: int, j: int) -> str:
+        """Two rows, such as ``3 and 5``."""
+        return " and ".join(
+            map(self.row, sorted((i, j) if self.order is None else self.order[[i, j]]))
+        )
 
     def column(self, j: SupportsInt) -> str:
         return f"{j}{self._remark(None, int(j))}"

@@ -74,7 +74,7 @@ class GappedPoints(Points):
             else ", or only zeros in those that they share" * (needs not in ((), ("variance",)))
         )
         return ValueError(
-            f"Rows {self.labels.row(i)} and {self.labels.row(j)} have no column in common{other}, "
+            f"Rows {self.labels.pair(i, j)} have no column in common{other}, "
             f"so their {self.metric.name} distance is undefined. Drop one of them, or impute."
         )
 

@@ -120,8 +120,8 @@ SCIKIT_LEARNS_METRICS = {
 _OTHER_KEYWORDS = {
     "sample_weight": "Weights of rows count only where clusters merge, as in `linkage` and "
     "`audit`: leave them out here.",
-    "connectivity": "The estimator takes it: "
-    "`agglo.AgglomerativeClustering(connectivity=connectivity).fit(X)`.",
+    "connectivity": "`agglo.linkage`, `audit` and the estimator take it.",
+    "absent": 'It is for a sparse matrix with metric="precomputed", in `linkage` and `audit`.',
 }
 
 

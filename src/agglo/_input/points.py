@@ -83,7 +83,7 @@ class Points:
     def reordered(self, order: Slots) -> Points:
         """Fingerprints are moved as bits, which leaves the rows of X as they were."""
         weights = None if self.sample_weight is None else self.sample_weight.take(order)
-        points = replace(self, sample_weight=weights)
+        points = replace(self, sample_weight=weights, labels=self.labels._replace(order=order))
         if callable(self.metric) or self.X.dtype == float:
             points.X = take_rows(self.X, order)
         else:
@@ -105,8 +105,8 @@ class Points:
     def undefined_distance(self, i: int, j: int, distance: float) -> ValueError:
         name = "metric function" if callable(self.metric) else f"{self.metric.name} metric"
         return ValueError(
-            f"The {name} gives {distance} between rows {self.labels.row(i)} and "
-            f"{self.labels.row(j)}, but clustering needs finite values that can be squared. "
+            f"The {name} gives {distance} between rows {self.labels.pair(i, j)}, "
+            "but clustering needs finite values that can be squared. "
             "Check those rows and the metric's parameters."
         )
 

@@ -95,15 +95,14 @@ def condensed(source: Source, job: kernels.Job, checked: bool = False) -> Floats
 
 @contextmanager
 def opened(source: Source, job: kernels.Job, checked: bool = False) -> Iterator[kernels.Distances]:
-    """If `checked`, the kernels raise DistanceOutOfRange. Otherwise the caller must see that the
-    distances are finite, but for a pair that gaps leave without one, which is named here."""
+    """If `checked`, a pair of points without a distance is a ValueError. One that gaps leave so
+    always is; the caller must look out for any other."""
     distances = source.open(job)
     distances.checked = checked or isinstance(source, GappedPoints)
     try:
         yield distances
     except kernels.DistanceOutOfRange as error:
-        if not isinstance(source, GappedPoints):
-            raise
+        assert isinstance(source, Points)
         raise source.undefined_distance(*error.args) from None
 
 

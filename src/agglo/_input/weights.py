@@ -9,6 +9,7 @@ from .._core.arrays import Floats, as_array, as_floats
 from .._core.labels import Labels
 from . import recipes
 from .given import GivenDistances
+from .graphs import Graph
 from .points import Points
 
 _WIDEST_RATIO = 1e18  # the filter holds their inverses in float32
@@ -40,7 +41,9 @@ def read_weights(sample_weight: Any, n: int, zeros: bool = False) -> Floats:
     return weights
 
 
-def weighed(source: Points | GivenDistances, sample_weight: Any) -> Points | GivenDistances:
+def weighed[S: (Points, GivenDistances, Points | GivenDistances, Graph)](
+    source: S, sample_weight: Any
+) -> S:
     if sample_weight is None:
         return source
     weights = read_weights(sample_weight, source.n)

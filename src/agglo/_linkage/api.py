@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 from traceback import clear_frames
-from typing import Any, Protocol, cast, get_args
+from typing import Any, Protocol, cast
 
-import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
@@ -14,19 +13,19 @@ from .._core.labels import Labels
 from .._core.resources import Progress, reporting, thread_count
 from .._core.types import Method, Ties
 from .._input.forms import read_array
-from .._input.gaps import GappedPoints
 from .._input.given import RELATIVE_NOISE
-from .._input.metrics import SHORT_CUT_METRICS, Metric, MetricLike
-from .._input.points import SAFE_EXPONENT, Points
-from .._input.read import Source, read_input
-from .._input.weights import weighed
+from .._input.graphs import Graph
+from .._input.metrics import SHORT_CUT_METRICS, MetricLike
+from .._input.points import SAFE_EXPONENT
+from .._input.read import Source
 from .._tree.ordering import order_leaves, ordering_bytes, require_ordering_memory
 from . import tuning
-from .plan import GEOMETRIC, Plan, make_plan
+from .call import Input, is_canonical, read_call, read_limit
+from .on_graph import cluster_on_graph, plan_on_graph
+from .plan import Plan, make_plan
 from .profile import Profile
 from .run import Request, cluster
 
-METHODS = dict.fromkeys(get_args(Method))
 short_cut = kernels.ShortCut(
     SHORT_CUT_METRICS,
     tuning.MOST_SMALL_POINTS,
@@ -43,6 +42,8 @@ def linkage(
     optimal_ordering: bool = False,
     *,
     sample_weight: ArrayLike | None = None,
+    connectivity: Any = None,
+    absent: float | None = None,
     max_distance: float | None = None,
     ties: Ties = "auto",
     workers: int | None = None,
@@ -55,8 +56,8 @@ def linkage(
     ----------
     y : array_like
         Points of shape (n, d), which may be sparse; condensed distances of length
-        ``n * (n - 1) // 2``; or a square matrix of distances with ``metric="precomputed"``. It is
-        never changed.
+        ``n * (n - 1) // 2``; or a square matrix of distances with ``metric="precomputed"``, which
+        may be sparse too. It is never changed.
     method : {"single", "complete", "average", "weighted", "centroid", "median", "ward"}
         The distance between clusters. On points, the last three need the Euclidean metric.
     metric : str or callable
@@ -65,13 +66,20 @@ def linkage(
         Swap children so that the distances between neighbouring leaves have the least sum.
     sample_weight : array_like of shape (n,), optional
         Positive weights. Whole numbers give the heights of so many copies of each observation.
+    connectivity : sparse array, array_like of shape (n, n) or callable, optional
+        A graph, or a function from `y` to one. Only clusters that it joins by an edge may merge,
+        at their distance over all their points. Its components join at ``inf``.
+    absent : float, optional
+        For sparse distances: that of the pairs that are left out. It may be ``inf``, which is the
+        default for single linkage; the other methods need it.
     max_distance : float, optional
         Make only the merges up to this height, and join the remaining clusters at ``inf``. With
         it, given distances may hold ``inf``, except under Ward, centroid and median.
     ties : {"auto", "scipy", "canonical"}
         Which of several equally close pairs merges. ``"scipy"`` gives SciPy's tree.
         ``"canonical"`` gives one tree whatever the order of the rows or their unit. ``"auto"``
-        is ``"scipy"``, except for more than 50,000 points or with `max_distance`.
+        is ``"scipy"``, except for more than 50,000 points or with `max_distance`. On a graph,
+        it takes the pair of the lowest cluster numbers.
     workers : int, optional
         The number of threads, which never affects the result. None and -1 use the cores that
         the process may use.
@@ -109,30 +117,53 @@ def linkage(
     table = y
     if (
         not (metric_kwargs or optimal_ordering or progress)
-        and max_distance is None
-        and sample_weight is None
+        and max_distance is sample_weight is connectivity is absent is None
         and (workers is None or (type(workers) is int and (workers > 0 or workers == -1)))
     ):
-        if type(y) is not ndarray and hasattr(y, "__len__"):
+        if type(y) is not ndarray and hasattr(y, "__len__") and not is_sparse(y):
             y = read_array(y, metric, metric_kwargs)
         if (Z := short_cut(y, method, metric, ties)) is not None:
             return Z
     try:
         limit = read_limit(max_distance)
-        source = read_for(
-            method, y, metric, metric_kwargs, workers, limit is not None, Labels(table)
+        data = read_call(
+            y,
+            method,
+            metric,
+            metric_kwargs,
+            sample_weight,
+            connectivity,
+            absent,
+            workers,
+            limit is not None,
+            Labels(table),
         )
-        source = weighed(source, sample_weight)
-        canonical, threads = is_canonical(source, ties, limit), thread_count(workers, source.cost)
+        canonical, threads = (
+            is_canonical(data, ties, limit),
+            thread_count(workers, data.source.cost),
+        )
         if optimal_ordering:
-            require_ordering_memory(source.n)
-        with reporting(progress, source.n - 1, "merge") as report:
-            Z = cluster(source, Request(method, canonical, threads, report, max_distance=limit))
-        return order_leaves(Z, source, workers=workers, progress=False) if optimal_ordering else Z
+            _require_ordering(data)
+        with reporting(progress, data.source.n - 1, "merge") as report:
+            request = Request(method, canonical, threads, report, max_distance=limit)
+            Z = (
+                cluster_on_graph(data, request)
+                if data.graph
+                else cluster(cast(Source, data.source), request)
+            )
+        if optimal_ordering:
+            return order_leaves(Z, cast(Source, data.source), workers=workers, progress=False)
+        return Z
     except KeyboardInterrupt as error:
-        source = cast(Source, None)  # a notebook would keep our copies of the points
+        data = cast(Input, None)  # a notebook would keep our copies of the points
         clear_frames(error.__traceback__)
         raise
+
+
+def _require_ordering(data: Input) -> None:
+    if isinstance(data.source, Graph):
+        raise ValueError("The optimal order needs all distances. Leave out `optimal_ordering`.")
+    require_ordering_memory(data.source.n)
 
 
 def explain(
@@ -142,6 +173,8 @@ def explain(
     optimal_ordering: bool = False,
     *,
     sample_weight: ArrayLike | None = None,
+    connectivity: Any = None,
+    absent: float | None = None,
     max_distance: float | None = None,
     ties: Ties = "auto",
     workers: int | None = None,
@@ -171,86 +204,22 @@ def explain(
     Time grows as: about n log n
     """
     limit = read_limit(max_distance)
-    source = read_for(method, y, metric, metric_kwargs, workers, limit is not None)
-    source = weighed(source, sample_weight)
-    with kernels.Job(thread_count(workers, source.cost)) as job:
-        plan = make_plan(Profile(job, source, method, is_canonical(source, ties, limit))).fitted()
-    return replace(plan, ordering_memory=ordering_bytes(plan.n)) if optimal_ordering else plan
-
-
-def read_limit(max_distance: float | None) -> float | None:
-    if max_distance is None:
-        return None
-    limit = np.asarray(max_distance)
-    if limit.ndim or limit.dtype.kind not in "iuf":
-        raise TypeError(f"`max_distance` must be a number or None, not {max_distance!r}.")
-    if not limit >= 0:
-        raise ValueError(
-            f"`max_distance` must be at least 0, not {max_distance}. For the whole tree, pass None."
-        )
-    return float(limit)
-
-
-def is_canonical(source: Source, ties: str, limit: float | None = None) -> bool:
-    if ties not in get_args(Ties):
-        raise ValueError(f'`ties` must be "auto", "scipy" or "canonical", not {ties!r}.')
-    if ties == "auto":
-        many = isinstance(source, Points) and source.n > tuning.MOST_POINTS_FOR_SCIPY_TIES
-        return many or limit is not None
-    return ties == "canonical"
-
-
-def read_for(
-    method: str,
-    y: ArrayLike,
-    metric: MetricLike,
-    kwargs: dict[str, Any],
-    workers: int | None,
-    limited: bool,
-    labels: Labels | None = None,
-) -> Source:
-    """Check the method, the input, and that they go together. If `limited`, roots may stay."""
-    check_method(method)
-    source = read_input(y, metric, kwargs, workers, labels, limited and method not in GEOMETRIC)
-    if isinstance(source, Points):
-        check_method(method, source.metric, is_sparse(source.X), isinstance(source, GappedPoints))
-    return source
-
-
-def check_method(
-    method: str, metric: object = None, sparse: bool = False, gaps: bool = False
-) -> None:
-    """And that it takes the metric of points, if one is given."""
-    if method not in METHODS:
-        raise ValueError(f"Invalid method: {method}. Choose from {', '.join(METHODS)}.")
-    name = metric.name if isinstance(metric, Metric) else None
-    if method in GEOMETRIC and metric is not None and name != "euclidean":
-        raise ValueError(
-            f"`method={method}` requires the distance metric to be Euclidean, since it measures "
-            f"between the clusters' centres. {euclidean_advice(name, 'y', sparse, gaps)}"
-        )
-
-
-def euclidean_advice(metric: object, name: str, sparse: bool, gaps: bool) -> str:
-    """What to do for a method that needs Euclidean distances."""
-    if metric == "cosine" and sparse:
-        return (
-            "Rows of length 1 have Euclidean distances in the order of their cosine distances: "
-            f"pass `{name}.multiply(1 / scipy.sparse.linalg.norm({name}, axis=1)[:, None])` and "
-            "the default metric."
-        )
-    if metric in ("cosine", "correlation") and not (sparse or gaps):
-        mean = f" - np.asarray({name}).mean(axis=1, keepdims=True)" * (metric == "correlation")
-        return (
-            f"Rows of length 1 have Euclidean distances in the order of their {metric} distances: "
-            f"pass `R / np.linalg.norm(R, axis=1, keepdims=True)` and the default metric, after "
-            f"`R = np.asarray({name}){mean}`."
-        )
-    policy = ', nan_policy="omit"' * gaps
-    return (
-        "To apply its formula to other distances all the same, pass "
-        f'`agglo.squareform(agglo.pdist({name}, metric{policy}))` with metric="precomputed".'
+    data = read_call(
+        y,
+        method,
+        metric,
+        metric_kwargs,
+        sample_weight,
+        connectivity,
+        absent,
+        workers,
+        limit is not None,
+        Labels(y),
     )
+    with kernels.Job(thread_count(workers, data.source.cost)) as job:
+        profile = Profile(job, data.source, method, is_canonical(data, ties, limit))
+        plan = plan_on_graph(profile, data.graph) if data.graph else make_plan(profile).fitted()
+    return replace(plan, ordering_memory=ordering_bytes(plan.n)) if optimal_ordering else plan
 
 
 class _ForMethod(Protocol):

@@ -10,15 +10,16 @@ from numpy.typing import ArrayLike
 
 from .._core.arrays import Floats, Slots
 from .._core.instruction_sets import kernels
+from .._core.labels import Labels
 from .._core.resources import Progress, reporting, require_memory, thread_count
 from .._core.types import Method
 from .._input.gaps import GappedPoints
+from .._input.given import GivenDistances
 from .._input.metrics import MetricLike
 from .._input.points import Points
-from .._input.read import Source
-from .._input.weights import weighed
 from .._tree.read import read_tree, require_same_leaves
-from .api import read_for, read_limit
+from .call import read_call, read_limit
+from .on_graph import plan_on_graph
 from .plan import GEOMETRIC, index_of_rows, plan_for
 from .profile import Profile, equal_rows
 from .unit import Unit
@@ -101,6 +102,8 @@ def audit(
     metric: MetricLike = "euclidean",
     *,
     sample_weight: ArrayLike | None = None,
+    connectivity: Any = None,
+    absent: float | None = None,
     max_distance: float | None = None,
     rtol: float | None = None,
     workers: int | None = None,
@@ -122,8 +125,8 @@ def audit(
         The method that it claims to follow.
     metric : str or callable
         Anything that `linkage` takes.
-    sample_weight : array_like of shape (n,), optional
-        The weights that it was built with.
+    sample_weight, connectivity, absent
+        As it was built with; see `linkage`.
     max_distance : float, optional
         The height up to which Z should have every merge, and above which it should have none. By
         default, roots that Z joins at ``inf`` need only be no nearer than its tallest merge.
@@ -161,7 +164,18 @@ def audit(
     'Row 1 states a height of 1.5, but clusters 2 and 4 are 2 apart.'
     """
     limit = read_limit(max_distance)
-    source = weighed(read_for(method, y, metric, metric_kwargs, workers, True), sample_weight)
+    source, graph = read_call(
+        y,
+        method,
+        metric,
+        metric_kwargs,
+        sample_weight,
+        connectivity,
+        absent,
+        workers,
+        True,
+        Labels(y),
+    )
     signed = not isinstance(source, Points) or callable(source.metric)
     tree = read_tree(Z, check_sizes=True, signed=signed)
     matrix = np.asarray(Z)
@@ -172,7 +186,7 @@ def audit(
     require_same_leaves(tree, n := source.n, "y")
     threads = thread_count(workers, source.cost)
     source = source.in_safe_range()
-    if method in GEOMETRIC and not isinstance(source, Points):
+    if method in GEOMETRIC and isinstance(source, GivenDistances):
         source.refuse_negative(method)
     stated = matrix[:, 2].astype(np.float64)
     rows = int(np.argmax(np.append(stated, np.inf) == np.inf))  # that are merges
@@ -187,19 +201,33 @@ def audit(
         # Subnormal heights are rounded to whole steps of the smallest number.
         tolerance = _Tolerance(rtol, math.ldexp(math.ulp(0), unit.exponent), _SLACK, drift)
         try:
-            plan = replace(plan_for(profile, index_of_rows(profile)).fitted(), method=method)
+            plan = (
+                plan_on_graph(profile, graph)
+                if graph
+                else plan_for(profile, index_of_rows(profile))
+            )
+            plan = replace(plan.fitted(), method=method)
             # A function's results are not stored here.
-            needed = plan.run_memory if plan.features else kernels.row_bytes(n, 0, False)
+            needed = plan.run_memory if plan.features or graph else kernels.row_bytes(n, 0, False)
             require_memory(needed, f"Auditing a tree of {n:,} observations")
-            if isinstance(source, Points):
-                distances = profile.prepared.open(job) if plan.features else source.open(job)
+            edges = graph.open(job) if graph else None
+            distances = edges if edges and graph is source else profile.open()
+            if graph:  # where even equal points have other neighbours
+                origins = np.arange(n, dtype=np.int32)
             else:
-                distances = source.open(job, infinity=math.inf)
-            origins = _origins(source, distances, _ZERO * np.abs(heights).max(initial=0))
+                origins = _origins(source, distances, _ZERO * np.abs(heights).max(initial=0))
             frame = profile.frame if plan.filters else None
-            profile.weigh(distances)
             fault = kernels.first_fault(
-                plan, distances, frame, tree.children, heights, apart, origins, tolerance, ambiguous
+                plan,
+                profile.weigh(distances),
+                edges,
+                frame,
+                tree.children,
+                heights,
+                apart,
+                origins,
+                tolerance,
+                ambiguous,
             )
         except kernels.DistanceOutOfRange as error:
             if isinstance(source, GappedPoints):
@@ -210,6 +238,11 @@ def audit(
                 "needs finite values below 1e141."
             ) from None
     row, reason = _first_misplaced(stated, rows, limit, rtol)
+    if graph and not math.isnan(graph.absent):  # no search offers the absent pairs
+        ambiguous[:rows] |= (stated[:rows] >= graph.absent * (1 - rtol)) & (np.arange(rows) < n - 2)
+        if not fault and rows < n - 1 and graph.absent <= apart and graph.absent < math.inf:
+            a, b = tree.children[rows]
+            fault = {"row": rows, "distance": math.inf, "a": a, "b": b, "closer": graph.absent}
     if fault and (row is None or fault["row"] <= row):
         row, reason = fault["row"], _reason(fault, tree.children, stated, unit)
     flagged = np.flatnonzero(ambiguous[:row]).tolist()
@@ -235,7 +268,7 @@ def _centroid_drift(X: Floats) -> float:
     return min(drift, _MOST_DRIFT * math.hypot(*(high - low)) or drift)
 
 
-def _origins(source: Source, distances: kernels.Distances, zero: float) -> Slots:
+def _origins(source: object, distances: kernels.Distances, zero: float) -> Slots:
     """A number for each observation, which only equal ones share."""
     origins = np.empty(source.n, np.int32)
     if isinstance(source, Points):
@@ -252,6 +285,8 @@ def _reason(fault: dict[str, Any], children: Slots, stated: Floats, unit: Unit) 
     row = fault["row"]
     pair = "clusters {} and {}".format(*children[row])
     distance, closer = unit.for_user(np.array([fault["distance"], fault["closer"]]))
+    if distance == np.inf != stated[row]:
+        return f"Row {row} joins {pair}, which do not touch or are infinitely far apart."
     if fault["a"] < 0:
         height, apart = _told_apart(stated[row], distance)
         return f"Row {row} states a height of {height}, but {pair} are {apart} apart."

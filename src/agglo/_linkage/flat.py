@@ -7,6 +7,7 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._core.arrays import is_sparse
 from .._core.instruction_sets import kernels
 from .._core.resources import Progress, thread_count
 from .._core.types import DataCriterion, Method, Ties
@@ -53,7 +54,10 @@ def fclusterdata(
     ndarray of int32, shape (n,)
         The cluster of each observation, counted from 1.
     """
-    if len(shape := read_array(X, metric, metric_kwargs, "X").shape) != 2:
+    array: Any = (
+        X if is_sparse(X) and is_precomputed(metric) else read_array(X, metric, metric_kwargs, "X")
+    )
+    if len(shape := array.shape) != 2:
         raise TypeError(f"`X` must be an n by m array of observations, not of shape {shape}.")
     read_threshold(t, criterion, get_args(DataCriterion))  # before the long part
     link = partial(

@@ -10,9 +10,15 @@ from .._core.resources import has_memory, usable_memory
 from . import tuning
 from .profile import Profile
 
-Index = Literal["matrix", "rows", "lists", "filtered lists", "k-d tree", "members", "filter"]
-Driver = Literal["chain", "rounds", "heap", "closest pair", "speculative", "prim", "plain prim"]
-TieBreaker = Literal["exact", "replay", "ranks"]
+Index = Literal[
+    "matrix", "rows", "lists", "filtered lists", "k-d tree", "members", "filter",
+    "stored edges", "touching centroids", "touching sums", "touching points",
+]  # fmt: skip
+Driver = Literal[
+    "chain", "rounds", "heap", "closest pair", "speculative", "prim", "plain prim",
+    "oldest pair", "kruskal",
+]  # fmt: skip
+TieBreaker = Literal["exact", "replay", "ranks", "numbers", "edges"]
 Duplicates = Literal["ordinary", "merged", "hidden", "linked", "grouped"]
 
 GEOMETRIC = ("ward", "centroid", "median")
@@ -27,6 +33,14 @@ _WORDS = {
     "k-d tree": "a k-d tree",
     "members": "a k-d tree, with distances from the clusters' members",
     "filter": "a float32 dot-product filter",
+    "stored edges": "a graph of the stored distances",
+    "touching centroids": "a graph, with distances from centroids",
+    "touching sums": "a graph, with distances from sums",
+    "touching points": "a graph, with distances from the clusters' points",
+    "oldest pair": "the closest pair first",
+    "kruskal": "Kruskal's spanning tree",
+    "numbers": "the lowest cluster numbers",
+    "edges": "the first edge",
     "chain": "the nearest-neighbour chain",
     "rounds": "rounds of reciprocal nearest neighbours",
     "heap": "SciPy's heap of nearest neighbours",
@@ -121,6 +135,8 @@ class Plan:
         return "\n".join(lines)
 
     def _time(self) -> str:
+        if self.index in ("stored edges", "touching centroids", "touching sums"):
+            return "about the edges times log n"
         if self.index == "k-d tree" and self.features < tuning.DOUBTFUL_FEATURES.start:
             return "about n log n"
         if self.index in ("k-d tree", "members"):

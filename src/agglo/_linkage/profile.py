@@ -24,6 +24,7 @@ from .._core.arrays import (
 from .._core.instruction_sets import kernels
 from .._core.resources import require_memory
 from .._input.given import GivenDistances
+from .._input.graphs import Graph
 from .._input.points import Points
 from .._input.prepared import Prepared
 from .._input.read import Source
@@ -65,7 +66,9 @@ class Spread(NamedTuple):
 class Profile:
     """Under canonical ties, `source` has the points in the order of their ranks."""
 
-    def __init__(self, job: kernels.Job, source: Source, method: str, canonical: bool) -> None:
+    def __init__(
+        self, job: kernels.Job, source: Source | Graph, method: str, canonical: bool
+    ) -> None:
         self.job, self.method, self.canonical, self.n = job, method, canonical, source.n
         self.source = source = source.in_safe_range() if isinstance(source, Points) else source
         self.ranked: Classes | None = None
@@ -81,7 +84,9 @@ class Profile:
             self.source = source.reordered(self.ranked.order)
         self.given = isinstance(source, GivenDistances)
         self.called = isinstance(source, Points) and callable(source.metric)
-        self.features = 0 if self.given or self.called else width_of(self.prepared.points)
+        self.features = (
+            width_of(self.prepared.points) if isinstance(source, Points) and not self.called else 0
+        )
         self.sparse = isinstance(source, SparsePoints)
         self.masses: Floats | None = None  # the weights over a power of 4, so that none is above 1
         self.mass_exponent = 0
@@ -107,6 +112,13 @@ class Profile:
     def weighs_distances(self) -> bool:
         """Whether that between two points depends on their masses."""
         return self.masses is not None and self.method == "ward"
+
+    def open(self) -> kernels.Distances:
+        """The distances as they are: those that are given must be in the safe range."""
+        assert not isinstance(self.source, Graph)
+        if isinstance(self.source, GivenDistances):
+            return self.source.open(self.job, infinity=math.inf)
+        return self.source.open(self.job) if self.called else self.prepared.open(self.job)
 
     def weigh(self, distances: kernels.Distances) -> kernels.Distances:
         if self.masses is not None:

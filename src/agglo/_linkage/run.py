@@ -54,7 +54,7 @@ def cluster(
         else:
             Z = with_equal_rows_at_0(_from_points(plan, profile, request), source)
             order = profile.ranked and profile.ranked.order
-    return _up_to(request.max_distance, Z, plan.n, order)
+    return up_to(request.max_distance, Z, plan.n, order)
 
 
 def _in_turn[T](plan: Plan, follow: Callable[[Plan], T]) -> T:
@@ -64,7 +64,7 @@ def _in_turn[T](plan: Plan, follow: Callable[[Plan], T]) -> T:
     raise kernels.InputChanged  # nothing else makes the last plan fail
 
 
-def _up_to(limit: float | None, Z: Floats, n: int, order: Slots | None) -> Floats:
+def up_to(limit: float | None, Z: Floats, n: int, order: Slots | None) -> Floats:
     """The rows before the first above the limit, and then the roots joined."""
     if limit is not None and (above := np.flatnonzero(Z[:, 2] > limit)).size:
         Z = Z[: above[0]]
@@ -100,9 +100,8 @@ def _from_points(plan: Plan, profile: Profile, request: Request) -> Floats:
         Z = _in_turn(plan, partial(_follow, run, profile, request, prepared))
     except kernels.DistanceOutOfRange as error:
         *pair, distance = error.args
-        for rows in heads, labels:
-            pair = pair if rows is None else sorted(rows[pair].tolist())
-        raise points.undefined_distance(pair[0], pair[1], distance) from None
+        i, j = pair if heads is None else heads[pair].tolist()
+        raise points.undefined_distance(i, j, distance) from None
     return unit.restore(Z)
 
 

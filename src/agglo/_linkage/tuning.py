@@ -92,3 +92,4 @@ TREE_BYTES = 400, 32
 FILTER_BYTES = 1850, 9  # with the long lists that ties may call for
 HEAP_FILTER_BYTES = 700, 13
 LIST_BYTES = 1400, 16  # beside the rows: most for the lists, and for clusters laid out as columns
+GRAPH_BYTES = 300, 16, 50  # and for each entry of the graph

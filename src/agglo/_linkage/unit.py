@@ -27,10 +27,10 @@ class Unit(NamedTuple):
             return kernels.arcs(heights, self.radius)
         return np.ldexp(heights, -self.exponent)
 
-    def limit(self, max_distance: float | None) -> float | None:
+    def limit[Limit: (float, float | None)](self, max_distance: Limit) -> Limit:
         """For the kernels, and rounded up."""
         if max_distance is None:
-            return None
+            return max_distance
         slack = 1 + 2.0**-40 * bool(self.radius)
         return float(self.for_kernels(math.nextafter(max_distance, math.inf))) * slack
 

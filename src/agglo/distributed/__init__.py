@@ -27,7 +27,7 @@ from .._input.metrics import named_metric
 from .._input.prepared import Prepared
 from .._input.read import read_input
 from .._input.weights import weighed
-from .._linkage.api import check_method, read_limit
+from .._linkage.call import check_method, read_limit
 from .._linkage.plan import Plan
 from .._linkage.profile import Frame
 from .._linkage.run import Request, cluster

@@ -1,0 +1,309 @@
+# Clusters on a graph, where only those that share an edge may merge. A subclass says how far apart
+# they are.
+#
+# Each cluster has a star: the list of its edges. A merge moves the smaller star's edges into the
+# larger, and drops those that would be doubled. Unless the distances of the larger one's edges can
+# fall, a hub then need not look at them all: it sets most aside as far, behind a floor. So a merge
+# takes O(degree), or about the root of that (after Dhulipala et al. 2021, arXiv:2106.05610).
+
+from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
+
+from core.sorting cimport Item, precedes, select_first
+from core.tuning cimport HUB_DEGREE, NEAR_PER_ROOT
+
+cdef struct Edge:
+    double value, measure  # for the subclass
+    slot_t a, b  # stars; a is NOBODY once the edge is dropped
+
+cdef struct Star:
+    slot_t* edges  # with dropped ones among them, and in a hub some twice
+    double bulk  # for the subclass
+    slot_t count, room  # room is 0 while the list lies in the block that all began in
+    slot_t far  # this many of the first edges are not below the floor
+    slot_t slot, node
+    slot_t marked_at, via  # the latest merge whose larger star was seen to touch it, and by what
+
+cdef struct Floor:  # the least far edge and its other end, as they were
+    Edge edge
+    Star other
+
+
+cdef inline idx other_end(const Edge* edge, idx star) noexcept nogil:
+    return edge.a ^ edge.b ^ star
+
+
+@cython.no_gc_clear
+cdef class GraphIndex(Index):
+    cdef Edge* edges
+    cdef Star* stars
+    cdef slot_t* star_of  # by slot
+    cdef Floor* floors  # by star; NULL if distances can fall as a cluster grows
+    cdef double absent  # the distance of clusters that do not touch; no edge as long counts
+    cdef object memory  # which outlives `stars` in __dealloc__, as the job's might not
+    cdef idx star_count
+
+    cdef int build(self, Distances source, Edges graph) except -1:
+        cdef const slot_t* lows = <slot_t*>address_of(graph.lows)
+        cdef const slot_t* highs = <slot_t*>address_of(graph.highs)
+        cdef const double* values = <double*>address_of(graph.values)
+        cdef slot_t* lists = <slot_t*>self.job.take(2 * graph.count, sizeof(slot_t))
+        cdef idx k, n = graph.n
+        cdef Star* star
+        self.memory = np.zeros(n * sizeof(Star), "u1")
+        self.stars, self.star_count = <Star*>address_of(self.memory), n
+        self.edges = <Edge*>self.job.take(graph.count, sizeof(Edge))
+        self.star_of, self.absent = self.job.slots(n, 0, 1), INFINITY
+        with nogil:
+            for k in range(graph.count):
+                self.edges[k] = Edge(values[k], 0, lows[k], highs[k])
+                self.stars[lows[k]].count += 1
+                self.stars[highs[k]].count += 1
+                self.job.tick(10)
+            for k in range(n):
+                star, lists = self.stars + k, lists + self.stars[k].count
+                star[0] = Star(lists - star.count, 0, 0, 0, 0, k, k, NOBODY, NOBODY)
+            for k in range(2 * graph.count):
+                star = self.stars + (highs if k % 2 else lows)[k // 2]
+                star.edges[star.count] = k // 2
+                star.count += 1
+                self.job.tick(10)
+        graph.lows = graph.highs = graph.values = None
+        return 0
+
+    def __dealloc__(self):
+        cdef idx k
+        for k in range(self.star_count):
+            if self.stars[k].room:
+                PyMem_RawFree(self.stars[k].edges)
+
+    # The rule.
+
+    cdef double key(self, const Edge* edge, const Star* a, const Star* b) noexcept nogil:
+        """A number in the order of the edges' distances."""
+        abstract()
+
+    cdef double distance_of(self, double key) noexcept nogil:
+        return key
+
+    cdef int begin_merge(self, idx large, idx small, double height) except -1 nogil:
+        """Before any edge moves. The stars that touch the large one are marked."""
+        return 0
+
+    cdef void combine(self, Edge* kept, const Edge* of_large, const Edge* of_small, idx large,
+                      idx small, idx third) noexcept nogil:
+        """Write the union's edge over one of its parts'. `of_large` may be NULL."""
+
+    cdef void join(self, idx large, idx small, double height) noexcept nogil:
+        """After the edges have moved: merge in the forest."""
+        cdef idx x = self.stars[large].slot, y = self.stars[small].slot
+        self.forest.join(min(x, y), max(x, y), height)
+
+    # Searching.
+
+    @cython.final
+    cdef inline void tidy(self, idx own, idx start) noexcept nogil:
+        """Take the dropped edges out of a list from `start` on, and start fetching the others."""
+        cdef Star* star = self.stars + own
+        cdef const Edge* edge
+        cdef idx k, count = start
+        for k in range(start, star.count):
+            prefetch(self.edges + star.edges[k])
+        for k in range(start, star.count):
+            edge, star.edges[count] = self.edges + star.edges[k], star.edges[k]
+            prefetch(self.stars + (other_end(edge, own) if edge.a != NOBODY else own))
+            count += edge.a != NOBODY
+        self.job.halted(0, 20 * (star.count - start))
+        star.count = count
+
+    @cython.final
+    cdef Item nearest_older(self, idx x) noexcept nogil:
+        """The least (key, node) among the lower nodes that touch slot x; NOBODY if none does."""
+        cdef idx own = self.star_of[x]
+        cdef Star* star = self.stars + own
+        cdef idx near = star.count - star.far
+        cdef Floor* floor
+        cdef Item found
+        if star.far and near * near <= 4 * NEAR_PER_ROOT * NEAR_PER_ROOT * <idx>star.far:
+            found, floor = self.scan(own, star.far), self.floors + own
+            if not precedes(Item(self.key(&floor.edge, star, &floor.other), floor.other.node),
+                            found):
+                return found
+        star.far = 0
+        if self.floors and star.count > HUB_DEGREE:
+            return self.set_far_aside(own)
+        return self.scan(own, 0)
+
+    @cython.final
+    cdef inline Item scan(self, idx own, idx start) noexcept nogil:
+        cdef const Star* star = self.stars + own
+        cdef const Star* other
+        cdef const Edge* edge
+        cdef Item item, best = Item(self.absent, NOBODY)
+        cdef idx k
+        self.tidy(own, start)
+        if not self.floors:
+            for k in range(start, star.count):
+                self.prefetch(self.stars[other_end(self.edges + star.edges[k], own)].slot)
+        for k in range(start, star.count):
+            edge = self.edges + star.edges[k]
+            other = self.stars + other_end(edge, own)
+            if other.node < star.node:
+                item = Item(self.key(edge, star, other), other.node)
+                best = item if precedes(item, best) else best
+        return best
+
+    @cython.final
+    cdef Item set_far_aside(self, idx own) noexcept nogil:
+        """scan() of all the edges, which it leaves with the far ones first."""
+        cdef Star* star = self.stars + own
+        cdef Star* other
+        cdef Edge* edge
+        cdef Item* items = self.shortlists.items  # (key, node and edge)
+        cdef Item item, best = Item(self.absent, NOBODY)
+        cdef idx k, near, least, count = 0
+        self.tidy(own, 0)
+        for k in range(star.count):
+            edge = self.edges + star.edges[k]
+            other = self.stars + other_end(edge, own)
+            if other.via == as_seen(star.edges[k]):
+                continue
+            item = Item(self.key(edge, star, other), other.node)
+            other.via = as_seen(star.edges[k])
+            items[count], count = Item(item.key, item.index << 32 | star.edges[k]), count + 1
+            if other.node < star.node and precedes(item, best):
+                best = item
+        near = least = min(count, <idx>(NEAR_PER_ROOT * sqrt(count)))
+        select_first(items, count, near)
+        star.count, star.far = count, count - near
+        for k in range(count):
+            star.edges[count - 1 - k] = <slot_t>items[k].index
+            self.stars[other_end(self.edges + <slot_t>items[k].index, own)].via = NOBODY
+            if k > near and precedes(items[k], items[least]):
+                least = k
+        if star.far:
+            edge = self.edges + <slot_t>items[least].index
+            self.floors[own] = Floor(edge[0], self.stars[other_end(edge, own)])
+        return best
+
+    cdef int search(self, idx x, idx floor, Shortlist* shortlist, int _thread) except -1 nogil:
+        """Not to be mixed with nearest_older()."""
+        cdef idx k, own = self.star_of[x]
+        cdef const Star* star = self.stars + own
+        cdef const Star* other
+        cdef const Edge* edge
+        self.tidy(own, 0)
+        for k in range(star.count):
+            edge = self.edges + star.edges[k]
+            other = self.stars + other_end(edge, own)
+            if other.slot > floor:
+                self.ties.offer(shortlist, other.slot,
+                                self.distance_of(self.key(edge, star, other)))
+        return 0
+
+    @cython.final
+    cdef inline idx edge_to(self, idx own, idx other) noexcept nogil:
+        """From the list of `own`; NOBODY if there is none."""
+        cdef const Star* star = self.stars + own
+        cdef const Edge* edge
+        cdef idx k
+        for k in range(star.count):
+            edge = self.edges + star.edges[k]
+            if edge.a != NOBODY and other_end(edge, own) == other:
+                return star.edges[k]
+        return NOBODY
+
+    cdef double distance(self, idx x, idx y) noexcept nogil:
+        cdef idx a = self.star_of[x], b = self.star_of[y], edge = self.edge_to(a, b)
+        if edge == NOBODY:
+            return self.absent
+        return self.distance_of(self.key(self.edges + edge, self.stars + a, self.stars + b))
+
+    # Merging.
+
+    @cython.final
+    cdef inline int append(self, Star* star, idx edge) except -1 nogil:
+        cdef idx room = min(star.count + star.count // 2 + <idx>8, 0x7FFFFFFF)
+        cdef slot_t* moved
+        if star.count >= star.room:
+            moved = <slot_t*>PyMem_RawMalloc(room * sizeof(slot_t))
+            if moved == NULL:
+                with gil:
+                    raise MemoryError
+            memcpy(moved, star.edges, star.count * sizeof(slot_t))
+            if star.room:
+                PyMem_RawFree(star.edges)
+            star.edges, star.room = moved, room
+        star.edges[star.count] = edge
+        star.count += 1
+        return 0
+
+    @cython.final
+    cdef inline void mark(self, idx own, idx start, idx stop) noexcept nogil:
+        cdef const slot_t* ids = self.stars[own].edges
+        cdef Star* other
+        cdef idx k
+        for k in range(start, stop):
+            if self.edges[ids[k]].a != NOBODY:
+                other = self.stars + other_end(self.edges + ids[k], own)
+                other.marked_at, other.via = self.forest.count, ids[k]
+
+    @cython.final
+    cdef inline bint mark_neighbours(self, idx large, idx small) noexcept nogil:
+        """Those of the large star. Returns False if that left out the far ones, since it is cheaper
+        to look for it in the lists of the small one's neighbours."""
+        cdef const Star* star = self.stars + large
+        cdef const Star* third
+        cdef idx k, lookups = 0
+        self.tidy(large, star.far)
+        self.mark(large, star.far, star.count)
+        if not star.far:
+            return True
+        for k in range(self.stars[small].count):
+            third = self.stars + other_end(self.edges + self.stars[small].edges[k], small)
+            lookups += third.count * (third != star and third.marked_at != self.forest.count)
+        if lookups >= star.far:
+            self.mark(large, 0, star.far)
+        return lookups >= star.far
+
+    cdef int merge(self, idx x, idx y, double height) except -1 nogil:
+        cdef idx k, third, twin, large = self.star_of[x], small = self.star_of[y]
+        cdef Edge* edge
+        if self.stars[large].count < self.stars[small].count:
+            large, small = small, large
+        cdef Star* star = self.stars + large
+        cdef Star* moving = self.stars + small
+        self.tidy(small, 0)
+        cdef bint all_marked = self.mark_neighbours(large, small)
+        self.begin_merge(large, small, height)
+        for k in range(moving.count):
+            edge = self.edges + moving.edges[k]
+            if edge.a == NOBODY or (edge.a != small and edge.b != small):
+                continue  # it is listed twice
+            third = other_end(edge, small)
+            if third == large:
+                edge.a = NOBODY
+                continue
+            twin = (self.stars[third].via if self.stars[third].marked_at == self.forest.count else
+                    NOBODY if all_marked else self.edge_to(third, large))
+            if twin == NOBODY:
+                self.combine(edge, NULL, edge, large, small, third)
+                edge.a, edge.b = large, third
+                self.append(star, moving.edges[k])
+                continue
+            self.combine(self.edges + twin, self.edges + twin, edge, large, small, third)
+            edge.a = NOBODY
+            if star.far:  # it may be far no longer, at either end
+                self.append(star, twin)
+            if self.stars[third].far:
+                self.append(self.stars + third, twin)
+        self.join(large, small, height)
+        star.slot, star.node, self.star_of[y] = y, self.forest.node(y), large
+        if moving.room:
+            PyMem_RawFree(moving.edges)
+        moving.count = moving.room = 0
+        return 0
+
+
+cdef inline slot_t as_seen(slot_t edge) noexcept nogil:
+    """A value of `via` that no mark has."""
+    return NOBODY - 1 - edge

@@ -1,0 +1,75 @@
+# The distances of clusters that touch, from their centroids: O(d) for each edge.
+
+
+@cython.final
+cdef class TouchingCentroids(GraphIndex):
+    cdef Centroids centroids
+
+    cdef int build(self, Distances source, Edges graph) except -1:
+        self.centroids = Centroids(source, self.forest, self.method)
+        return GraphIndex.build(self, source, graph)
+
+    cdef void prefetch(self, idx slot) noexcept nogil:
+        prefetch(self.centroids.point(slot))
+        prefetch(self.centroids.traits + slot)
+        prefetch(self.centroids.offset(slot))
+
+    cdef double key(self, const Edge* _edge, const Star* a, const Star* b) noexcept nogil:
+        return self.centroids.key(a.slot, b.slot)
+
+    cdef double distance_of(self, double key) noexcept nogil:
+        return self.centroids.distance_of(key)
+
+    cdef void join(self, idx large, idx small, double height) noexcept nogil:
+        cdef idx x = self.stars[large].slot, y = self.stars[small].slot
+        self.centroids.join(min(x, y), max(x, y), height)
+
+
+@cython.final
+cdef class TouchingSums(GraphIndex):
+    """Ward's method with scikit-learn's roundings, which decide its ties: a mean is a sum over a
+    mass. A star's bulk is its mass."""
+    cdef double* sums  # by slot
+    cdef double* means
+    cdef idx features
+
+    cdef int build(self, Distances source, Edges graph) except -1:
+        cdef Computed points = source
+        cdef idx k, f
+        GraphIndex.build(self, source, graph)
+        self.features = points.features
+        self.sums = <double*>self.job.take(2 * source.n * self.features, sizeof(double))
+        self.means = self.sums + source.n * self.features
+        with nogil:
+            for k in range(source.n):
+                self.stars[k].bulk = self.forest.mass(k)
+                for f in range(k * self.features, (k + 1) * self.features):
+                    self.means[f] = points.points[f]
+                    self.sums[f] = points.points[f] * self.stars[k].bulk
+                self.job.tick(self.features)
+        return 0
+
+    cdef void prefetch(self, idx slot) noexcept nogil:
+        prefetch(self.means + slot * self.features)
+        prefetch(self.means + (slot + 1) * self.features - 1)
+
+    cdef double key(self, const Edge* _edge, const Star* a, const Star* b) noexcept nogil:
+        cdef const double* u = self.means + a.slot * self.features
+        cdef const double* v = self.means + b.slot * self.features
+        cdef double total = 0
+        cdef idx f
+        for f in range(self.features):
+            total += (u[f] - v[f]) * (u[f] - v[f])
+        return total * (a.bulk * b.bulk / (a.bulk + b.bulk))
+
+    cdef double distance_of(self, double key) noexcept nogil:
+        return sqrt(2 * key)
+
+    cdef void join(self, idx large, idx small, double height) noexcept nogil:
+        cdef idx x = self.stars[large].slot, y = self.stars[small].slot
+        cdef idx f, dying = min(x, y) * self.features, kept = max(x, y) * self.features
+        self.stars[large].bulk += self.stars[small].bulk
+        for f in range(self.features):
+            self.sums[kept + f] += self.sums[dying + f]
+            self.means[kept + f] = self.sums[kept + f] / self.stars[large].bulk
+        GraphIndex.join(self, large, small, height)
