@@ -71,6 +71,14 @@ def _audited(Z, y, method, *metric, **keywords):
     return "audit"
 
 
+def _first_merges_audited(Z, y, method):
+    """An audit reads all the edges of a large cluster whenever that grows."""
+    limit = Z[len(Z) // 3, 2]
+    low = agglo.linkage(y, method, "precomputed", absent=1, max_distance=limit)
+    assert np.array_equal(low[low[:, 2] <= limit], Z[Z[:, 2] <= limit])
+    return _audited(low, y, method, "precomputed", absent=1, max_distance=limit) + " of a third"
+
+
 def _higra(graph, y, method):
     """Its seconds, without those for building its graph; None without Higra."""
     if settings.higra_python is None:
@@ -107,10 +115,7 @@ def _ward_beside_higra(source):
 def _distances_beside_higra(edges, method, faster):
     graph = _near_pairs(edges)
     ours, Z = best_of(partial(agglo.linkage, graph, method, "precomputed", absent=1))
-    checked, theirs = (
-        _audited(Z, graph, method, "precomputed", absent=1),
-        _higra(graph, None, method),
-    )
+    checked, theirs = _first_merges_audited(Z, graph, method), _higra(graph, None, method)
     return Row(ours, checked, "Higra", theirs, theirs and faster)
 
 
@@ -148,8 +153,7 @@ def _hubs_in_distances(method):
         return *best_of(partial(agglo.linkage, y, method, "precomputed", absent=1)), y
 
     (ours, Z, y), (theirs, *_) = timed(True), timed(False)
-    checked = _audited(Z, y, method, "precomputed", absent=1)
-    return Row(ours, checked, "agglo, regular", theirs, within=5)
+    return Row(ours, _first_merges_audited(Z, y, method), "agglo, regular", theirs, within=5)
 
 
 def graphs():

@@ -115,7 +115,7 @@ cdef enum:  # the dot-product filter
 cdef enum:  # graphs
     HUB_DEGREE = 48  # fewer edges are read sooner than they are set aside. BITS
     NEAR_PER_ROOT = 2  # of a hub's degree: near edges, which balances reading them and all. BITS
-    SORTED_EDGES_PER_CLUSTER = 1  # by Kruskal at a time, after which most clusters have run together
+    SORTED_EDGES_PER_CLUSTER = 1  # by Kruskal at a time: then most clusters have run together
 
 cdef enum:  # drivers and trees
     WAKINGS_PER_MERGE = 4  # in rounds: more than ordinary data needs, so that nobody sleeps there

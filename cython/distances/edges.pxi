@@ -22,13 +22,20 @@ cdef class Edges(Distances):
                  double atol=0):
         cdef idx mark = job.mark()
         self.job, self.n, self.absent, self.count = job, n, absent, len(rows)
-        self.lows, self.highs = new_array(self.count, "i4"), new_array(self.count, "i4")
+        self.lows, self.highs = new_array(self.count, "i4"), np.zeros(self.count, "i4")
         self.values = new_array(self.count)
         cdef const idx* ends = self.group(rows, columns, values)
         self.keep_distinct(ends, rtol, atol)
         for array in self.lows, self.highs, self.values:
             array.resize(self.count, refcheck=False)
         job.release(mark)
+
+    cdef inline idx point(self, idx number) except -1 nogil:
+        """The entries are read in place, so none is trusted."""
+        if not 0 <= number < self.n:
+            with gil:
+                raise ValueError(f"The graph has the index {number}, beyond its shape.")
+        return number
 
     cdef idx* group(self, const slot_t[::1] rows, const slot_t[::1] columns,
                     const double[::1] given) except NULL:
@@ -37,17 +44,21 @@ cdef class Edges(Distances):
         cdef slot_t* highs = <slot_t*>address_of(self.highs)
         cdef double* values = <double*>address_of(self.values)
         cdef bint has_values = given is not None
-        cdef idx k, low
+        cdef idx k, low, high
         memset(ends, 0, (self.n + 1) * sizeof(idx))
         with nogil:
             for k in range(self.count):
-                ends[min(rows[k], columns[k]) + 1] += 1
+                ends[self.point(min(rows[k], columns[k])) + 1] += 1
                 self.job.tick(3)
             for k in range(self.n):
                 ends[k + 1] += ends[k]
             for k in range(self.count):
-                low = min(rows[k], columns[k])
-                highs[ends[low]] = max(rows[k], columns[k])
+                low, high = self.point(rows[k]), self.point(columns[k])
+                low, high = min(low, high), max(low, high)
+                if ends[low] == self.count:
+                    with gil:
+                        raise InputChanged
+                highs[ends[low]] = high
                 values[ends[low]] = given[k] if has_values else 0
                 ends[low] += 1
                 self.job.tick(10)
@@ -85,7 +96,7 @@ cdef class Edges(Distances):
                     values[self.count] = latest[items[k].index]
                     self.count += 1
                 self.job.tick(20 * (1 + ends[low] - start))
-                start = ends[low]
+                start = max(start, ends[low])
         return 0
 
     def measure(self, Distances source):

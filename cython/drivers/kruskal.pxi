@@ -1,7 +1,7 @@
 # Single linkage along the edges of a graph: Kruskal's algorithm (1956), tied edges in their order.
 #
 # Only the shortest edges are sorted at a time. Most of the others then lie within one cluster, and
-# are dropped unsorted (Osipov, Sanders and Singler 2009).
+# are dropped unsorted (Filter-Kruskal).
 
 from core.sorting cimport Item, select_first
 from core.tuning cimport SORTED_EDGES_PER_CLUSTER

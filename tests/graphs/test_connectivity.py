@@ -193,3 +193,10 @@ def test_progress_can_interrupt(method, side):
 def test_refusals(y, keywords, message):
     with pytest.raises(ValueError, match=message):
         agglo.linkage(y, "average", **{"connectivity": PATH} | keywords)
+
+
+def test_an_index_beyond_the_shape():
+    graph = PATH.tocoo()
+    graph.col[0] = 9
+    with pytest.raises(ValueError, match="index 9"):
+        agglo.linkage(np.eye(4, 2), connectivity=graph)

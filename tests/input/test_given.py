@@ -66,7 +66,7 @@ def test_negative_distances(method):
 
 @pytest.mark.parametrize("method", GEOMETRIC)
 def test_distances_that_would_give_a_nan_height(method):
-    with pytest.raises(ValueError, match="NaN height"):
+    with pytest.raises(ValueError, match="none may be negative"):
         linkage([0, 0, -1], method)
 
 
@@ -129,7 +129,7 @@ def test_no_call_returns_an_invalid_tree(method, ties):
         try:
             Z = linkage(rng.integers(-2, 9, n * (n - 1) // 2), method, ties=ties)
         except ValueError as error:
-            assert "NaN height" in str(error) or "none may be negative" in str(error)
+            assert "none may be negative" in str(error)
             outcomes.add("refused")
         else:
             assert_well_formed(Z, n)

@@ -4,7 +4,7 @@
 # Each cluster has a star: the list of its edges. A merge moves the smaller star's edges into the
 # larger, and drops those that would be doubled. Unless the distances of the larger one's edges can
 # fall, a hub then need not look at them all: it sets most aside as far, behind a floor. So a merge
-# takes O(degree), or about the root of that (after Dhulipala et al. 2021, arXiv:2106.05610).
+# takes O(degree), or about the root of that.
 
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 
@@ -21,7 +21,8 @@ cdef struct Star:
     slot_t count, room  # room is 0 while the list lies in the block that all began in
     slot_t far  # this many of the first edges are not below the floor
     slot_t slot, node
-    slot_t marked_at, via  # the latest merge whose larger star was seen to touch it, and by what
+    slot_t via  # the edge by which it was last reached, or NOBODY
+    int64_t seen_at  # the latest visit that met it
 
 cdef struct Floor:  # the least far edge and its other end, as they were
     Edge edge
@@ -41,6 +42,7 @@ cdef class GraphIndex(Index):
     cdef double absent  # the distance of clusters that do not touch; no edge as long counts
     cdef object memory  # which outlives `stars` in __dealloc__, as the job's might not
     cdef idx star_count
+    cdef int64_t visits
 
     cdef int build(self, Distances source, Edges graph) except -1:
         cdef const slot_t* lows = <slot_t*>address_of(graph.lows)
@@ -61,7 +63,7 @@ cdef class GraphIndex(Index):
                 self.job.tick(10)
             for k in range(n):
                 star, lists = self.stars + k, lists + self.stars[k].count
-                star[0] = Star(lists - star.count, 0, 0, 0, 0, k, k, NOBODY, NOBODY)
+                star[0] = Star(lists - star.count, 0, 0, 0, 0, k, k, NOBODY, 0)
             for k in range(2 * graph.count):
                 star = self.stars + (highs if k % 2 else lows)[k // 2]
                 star.edges[star.count] = k // 2
@@ -86,7 +88,7 @@ cdef class GraphIndex(Index):
         return key
 
     cdef int begin_merge(self, idx large, idx small, double height) except -1 nogil:
-        """Before any edge moves. The stars that touch the large one are marked."""
+        """Before any edge moves. Without floors, the large star has reached all its neighbours."""
         return 0
 
     cdef void combine(self, Edge* kept, const Edge* of_large, const Edge* of_small, idx large,
@@ -116,68 +118,94 @@ cdef class GraphIndex(Index):
         star.count = count
 
     @cython.final
+    cdef inline Item measured(self, idx own, idx id) noexcept nogil:
+        """An edge's key, and the node at its other end. One that no longer counts is dropped."""
+        cdef Edge* edge = self.edges + id
+        if edge.a == NOBODY:
+            return Item(INFINITY, NOBODY)
+        cdef const Star* other = self.stars + other_end(edge, own)
+        cdef double key = self.key(edge, self.stars + own, other)
+        if self.floors and key >= self.absent:
+            edge.a, key = NOBODY, INFINITY
+        return Item(key, other.node)
+
+    @cython.final
     cdef Item nearest_older(self, idx x) noexcept nogil:
         """The least (key, node) among the lower nodes that touch slot x; NOBODY if none does."""
         cdef idx own = self.star_of[x]
         cdef Star* star = self.stars + own
         cdef idx near = star.count - star.far
         cdef Floor* floor
-        cdef Item found
+        cdef Item found, least_far
         if star.far and near * near <= 4 * NEAR_PER_ROOT * NEAR_PER_ROOT * <idx>star.far:
-            found, floor = self.scan(own, star.far), self.floors + own
-            if not precedes(Item(self.key(&floor.edge, star, &floor.other), floor.other.node),
-                            found):
+            floor = self.floors + own
+            least_far = Item(self.key(&floor.edge, star, &floor.other), floor.other.node)
+            found = self.scan_near(own, least_far)
+            if found.index != NOBODY:
                 return found
         star.far = 0
         if self.floors and star.count > HUB_DEGREE:
             return self.set_far_aside(own)
-        return self.scan(own, 0)
+        return self.scan(own)
 
     @cython.final
-    cdef inline Item scan(self, idx own, idx start) noexcept nogil:
+    cdef inline Item scan(self, idx own) noexcept nogil:
         cdef const Star* star = self.stars + own
-        cdef const Star* other
-        cdef const Edge* edge
-        cdef Item item, best = Item(self.absent, NOBODY)
+        cdef Item item, best = Item(INFINITY, NOBODY)
         cdef idx k
-        self.tidy(own, start)
+        self.tidy(own, 0)
         if not self.floors:
-            for k in range(start, star.count):
+            for k in range(star.count):
                 self.prefetch(self.stars[other_end(self.edges + star.edges[k], own)].slot)
-        for k in range(start, star.count):
-            edge = self.edges + star.edges[k]
-            other = self.stars + other_end(edge, own)
-            if other.node < star.node:
-                item = Item(self.key(edge, star, other), other.node)
+        for k in range(star.count):
+            if self.edges[star.edges[k]].a != NOBODY and (
+                    self.stars[other_end(self.edges + star.edges[k], own)].node < star.node):
+                item = self.measured(own, star.edges[k])
                 best = item if precedes(item, best) else best
         return best
 
     @cython.final
+    cdef inline Item scan_near(self, idx own, Item floor) noexcept nogil:
+        """scan() of the edges below the floor. The others become far."""
+        cdef Star* star = self.stars + own
+        cdef Item item, best = Item(INFINITY, NOBODY)
+        cdef idx k
+        self.tidy(own, star.far)
+        for k in range(star.far, star.count):
+            item = self.measured(own, star.edges[k])
+            if not precedes(item, floor):
+                star.edges[k], star.edges[star.far] = star.edges[star.far], star.edges[k]
+                star.far += 1
+            elif item.index < star.node and precedes(item, best):
+                best = item
+        return best
+
+    @cython.final
     cdef Item set_far_aside(self, idx own) noexcept nogil:
-        """scan() of all the edges, which it leaves with the far ones first."""
+        """scan(), which leaves each edge listed once, and the far ones first."""
         cdef Star* star = self.stars + own
         cdef Star* other
         cdef Edge* edge
         cdef Item* items = self.shortlists.items  # (key, node and edge)
-        cdef Item item, best = Item(self.absent, NOBODY)
+        cdef Item item, best = Item(INFINITY, NOBODY)
         cdef idx k, near, least, count = 0
         self.tidy(own, 0)
+        self.visits += 1
         for k in range(star.count):
-            edge = self.edges + star.edges[k]
-            other = self.stars + other_end(edge, own)
-            if other.via == as_seen(star.edges[k]):
+            item = self.measured(own, star.edges[k])
+            if item.key == INFINITY:
                 continue
-            item = Item(self.key(edge, star, other), other.node)
-            other.via = as_seen(star.edges[k])
-            items[count], count = Item(item.key, item.index << 32 | star.edges[k]), count + 1
-            if other.node < star.node and precedes(item, best):
-                best = item
+            other = self.stars + other_end(self.edges + star.edges[k], own)
+            if other.seen_at != self.visits:
+                other.seen_at, other.via = self.visits, star.edges[k]
+                items[count], count = Item(item.key, item.index << 32 | star.edges[k]), count + 1
+                if other.node < star.node and precedes(item, best):
+                    best = item
         near = least = min(count, <idx>(NEAR_PER_ROOT * sqrt(count)))
         select_first(items, count, near)
         star.count, star.far = count, count - near
         for k in range(count):
             star.edges[count - 1 - k] = <slot_t>items[k].index
-            self.stars[other_end(self.edges + <slot_t>items[k].index, own)].via = NOBODY
             if k > near and precedes(items[k], items[least]):
                 least = k
         if star.far:
@@ -187,18 +215,22 @@ cdef class GraphIndex(Index):
 
     cdef int search(self, idx x, idx floor, Shortlist* shortlist, int _thread) except -1 nogil:
         """Not to be mixed with nearest_older()."""
-        cdef idx k, own = self.star_of[x]
+        cdef idx k, slot, own = self.star_of[x]
         cdef const Star* star = self.stars + own
-        cdef const Star* other
-        cdef const Edge* edge
         self.tidy(own, 0)
         for k in range(star.count):
-            edge = self.edges + star.edges[k]
-            other = self.stars + other_end(edge, own)
-            if other.slot > floor:
-                self.ties.offer(shortlist, other.slot,
-                                self.distance_of(self.key(edge, star, other)))
+            slot = self.stars[other_end(self.edges + star.edges[k], own)].slot
+            if slot > floor:
+                self.ties.offer(shortlist, slot,
+                                self.distance_of(self.measured(own, star.edges[k]).key))
         return 0
+
+    @cython.final
+    cdef inline bint was_reached_from(self, idx own, idx other) noexcept nogil:
+        """Whether the edge `via` of one star still leads to the other."""
+        cdef idx via = self.stars[own].via
+        return via != NOBODY and self.edges[via].a != NOBODY and (
+            other_end(self.edges + via, own) == other)
 
     @cython.final
     cdef inline idx edge_to(self, idx own, idx other) noexcept nogil:
@@ -238,32 +270,23 @@ cdef class GraphIndex(Index):
         return 0
 
     @cython.final
-    cdef inline void mark(self, idx own, idx start, idx stop) noexcept nogil:
-        cdef const slot_t* ids = self.stars[own].edges
-        cdef Star* other
-        cdef idx k
-        for k in range(start, stop):
-            if self.edges[ids[k]].a != NOBODY:
-                other = self.stars + other_end(self.edges + ids[k], own)
-                other.marked_at, other.via = self.forest.count, ids[k]
-
-    @cython.final
-    cdef inline bint mark_neighbours(self, idx large, idx small) noexcept nogil:
-        """Those of the large star. Returns False if that left out the far ones, since it is cheaper
-        to look for it in the lists of the small one's neighbours."""
+    cdef inline bint reach_neighbours(self, idx large, idx small) noexcept nogil:
+        """Point the `via` of the large star's neighbours to it. Returns False if instead it is
+        cheaper to look for it in the lists of the small one's."""
         cdef const Star* star = self.stars + large
-        cdef const Star* third
-        cdef idx k, lookups = 0
+        cdef idx k, third, lookups = 0
+        if star.far:
+            for k in range(self.stars[small].count):
+                third = other_end(self.edges + self.stars[small].edges[k], small)
+                if third != large and not self.was_reached_from(third, large):
+                    lookups += self.stars[third].count
+            if lookups < star.count:
+                return False
         self.tidy(large, star.far)
-        self.mark(large, star.far, star.count)
-        if not star.far:
-            return True
-        for k in range(self.stars[small].count):
-            third = self.stars + other_end(self.edges + self.stars[small].edges[k], small)
-            lookups += third.count * (third != star and third.marked_at != self.forest.count)
-        if lookups >= star.far:
-            self.mark(large, 0, star.far)
-        return lookups >= star.far
+        for k in range(star.count):
+            if self.edges[star.edges[k]].a != NOBODY:
+                self.stars[other_end(self.edges + star.edges[k], large)].via = star.edges[k]
+        return True
 
     cdef int merge(self, idx x, idx y, double height) except -1 nogil:
         cdef idx k, third, twin, large = self.star_of[x], small = self.star_of[y]
@@ -273,7 +296,7 @@ cdef class GraphIndex(Index):
         cdef Star* star = self.stars + large
         cdef Star* moving = self.stars + small
         self.tidy(small, 0)
-        cdef bint all_marked = self.mark_neighbours(large, small)
+        cdef bint all_reached = self.reach_neighbours(large, small)
         self.begin_merge(large, small, height)
         for k in range(moving.count):
             edge = self.edges + moving.edges[k]
@@ -283,8 +306,9 @@ cdef class GraphIndex(Index):
             if third == large:
                 edge.a = NOBODY
                 continue
-            twin = (self.stars[third].via if self.stars[third].marked_at == self.forest.count else
-                    NOBODY if all_marked else self.edge_to(third, large))
+            twin = (self.stars[third].via if self.was_reached_from(third, large) else
+                    NOBODY if all_reached else self.edge_to(third, large))
+            self.stars[third].via = moving.edges[k] if twin == NOBODY else twin
             if twin == NOBODY:
                 self.combine(edge, NULL, edge, large, small, third)
                 edge.a, edge.b = large, third
@@ -302,8 +326,3 @@ cdef class GraphIndex(Index):
             PyMem_RawFree(moving.edges)
         moving.count = moving.room = 0
         return 0
-
-
-cdef inline slot_t as_seen(slot_t edge) noexcept nogil:
-    """A value of `via` that no mark has."""
-    return NOBODY - 1 - edge

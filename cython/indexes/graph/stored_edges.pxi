@@ -1,8 +1,8 @@
 # Distances that are known only along the edges.
 #
-# Either the absent pairs are ignored, as in scikit-learn, or they count at one distance. Then a merge
-# dilutes each edge that only one of the two parts has. That is put off: an edge keeps the measure
-# that its ends had when it was written, and their bulk tells how much has come since.
+# Either the absent pairs are ignored, as in scikit-learn, or they count at one distance. Then a
+# merge dilutes each edge that only one of the two parts has. That is put off: an edge keeps the
+# measure that its ends had when it was written, and their bulk tells how much has come since.
 
 from core.methods cimport AVERAGE, COMPLETE, SINGLE
 

@@ -32,17 +32,17 @@ cdef class TouchingPoints(GraphIndex):
         cdef const slot_t* of_large = self.stars[large].edges
         cdef idx k, third, count = 0
         cdef Edge* edge
-        self.height = height
+        self.height, self.visits = height, self.visits + 1
         for k in range(self.stars[small].count):
             third = other_end(self.edges + self.stars[small].edges[k], small)
-            self.stars[third].bulk = self.forest.count + 1  # which says that both may touch it
+            self.stars[third].seen_at = self.visits
             self.places[count] = third
-            count += third != large and self.stars[third].marked_at != self.forest.count
+            count += third != large and not self.was_reached_from(third, large)
         self.measure(large, count)
         count = 0
         for k in range(self.stars[large].count):
             third = self.places[count] = other_end(self.edges + of_large[k], large)
-            count += third != small and self.stars[third].bulk != self.forest.count + 1
+            count += third != small and self.stars[third].seen_at != self.visits
         self.measure(small, count)
         for k in range(count):
             third = self.places[k]
@@ -62,7 +62,7 @@ cdef class TouchingPoints(GraphIndex):
                            self.forest.mass(self.stars[third].slot))
 
     cdef int measure(self, idx own, idx count) except -1 nogil:
-        """From one star to the first `count` of `places`. The side with fewer points is laid out."""
+        """From one star to the first `count` of `places`. The smaller side is laid out."""
         cdef double* out[BATCH_POINTS]
         cdef slot_t first = 0, node = self.stars[own].node
         cdef Slots targets = Slots(self.nodes, count)

@@ -97,7 +97,8 @@ def _bridged(graph: Graph, source: Source, component_of: Slots, threads: int) ->
         f"Bridging {count:,} components",
         "Connect the graph, or ask for as many clusters.",
     )
-    rows, columns = [graph.rows], [graph.columns]
+    rows: list[Any] = [graph.rows]
+    columns: list[Any] = [graph.columns]
     with kernels.Job(threads) as job, open_unchecked(source, job) as distances:
         for k in range(1, count):
             own, earlier = order[starts[k] : starts[k + 1]], order[: starts[k]]

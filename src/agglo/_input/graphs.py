@@ -59,7 +59,7 @@ def _entries(matrix: Any, name: str) -> tuple[Slots, Slots, Floats]:
     if matrix.dtype.kind == "c":
         refuse_complex(name, ValueError)
     stored = matrix.tocoo(copy=False)
-    rows, columns, values = *stored.coords, stored.data
+    rows, columns, values = stored.row, stored.col, stored.data
     if matrix.format == "bsr":
         rows, columns, values = (part[values != 0] for part in (rows, columns, values))
     if len(values) > _MOST_ENTRIES:

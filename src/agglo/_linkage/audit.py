@@ -270,14 +270,14 @@ def _centroid_drift(X: Floats) -> float:
 
 def _origins(source: object, distances: kernels.Distances, zero: float) -> Slots:
     """A number for each observation, which only equal ones share."""
-    origins = np.empty(source.n, np.int32)
+    origins = np.empty(distances.n, np.int32)
     if isinstance(source, Points):
         classes = equal_rows(distances.job, source.sort_keys())
         origins[classes.order] = np.cumsum(classes.starts)
     else:
         least, hashes = kernels.sketch_points(distances)
         _, firsts, copy_of = np.unique(hashes, return_index=True, return_inverse=True)
-        origins[:] = np.where(least <= zero, firsts[copy_of], np.arange(source.n))
+        origins[:] = np.where(least <= zero, firsts[copy_of], np.arange(distances.n))
     return origins
 
 

@@ -145,6 +145,7 @@ class Profile:
         """The classes of points that are interchangeable, if that is known."""
         if isinstance(self.source, GivenDistances):
             return _equal_by_distances(self.job, self.source, self.canonical)
+        assert isinstance(self.source, Points)
         if self.ranked is None:
             # Jensen-Shannon's rounding follows the order of the pair, so no row stands for another.
             if self.prepared.formula == "jensenshannon":
