@@ -72,15 +72,15 @@ cdef class Edges(Distances):
         cdef double* latest = self.job.doubles(self.n, 0)  # by the higher end, like `seen_by`
         cdef slot_t* seen_by = self.job.slots(self.n, NOBODY)
         cdef idx k, low, high, found, start = 0
-        cdef bint ascending
+        cdef bint in_order
         self.count = 0
         with nogil:
             for low in range(self.n):
-                found, ascending = 0, True
+                found, in_order = 0, True
                 for k in range(start, ends[low]):
                     high = highs[k]
                     if high != low and seen_by[high] != low:
-                        ascending &= not found or items[found - 1].index < high
+                        in_order &= not found or items[found - 1].index < high
                         items[found], found = Item(0, high), found + 1
                         seen_by[high], latest[high] = low, values[k]
                     elif high != low and values[k] != latest[high]:
@@ -89,7 +89,7 @@ cdef class Edges(Distances):
                             with gil:
                                 raise EdgeConflict(low, high, latest[high], values[k])
                         latest[high] = min(latest[high], values[k])
-                if not ascending:
+                if not in_order:
                     sort_here(items, found)
                 for k in range(found):
                     lows[self.count], highs[self.count] = low, items[k].index

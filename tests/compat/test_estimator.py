@@ -21,7 +21,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import agglo
 from agglo import AgglomerativeClustering
-from agglo._compat.estimator import _PRIM_METRICS
+from agglo._compat.trees import _PRIM_METRICS
 
 X = points(0, 80, tied=True)
 
@@ -174,6 +174,7 @@ def test_similarities_are_refused():
 
 
 def test_connectivity_with_one_triangle():
+    X = points(0, 80, tied=False)
     square, graph = squareform(pdist(X)), kneighbors_graph(X, 8)
     parameters = {"metric": "precomputed", "linkage": "average", "connectivity": graph}
     expected = assert_same_fit(square, **parameters).children_

@@ -200,6 +200,7 @@ def test_a_helper_can_fail_while_the_caller_holds_the_gil():
     code = """
         import faulthandler, numpy as np, pytest
         from agglo._core.instruction_sets import kernels
+        from agglo._input.prepared import Prepared
 
         faulthandler.dump_traceback_later(60, exit=True)
         X = np.ones((5400, 12))

@@ -136,7 +136,7 @@ def test_ward_on_other_distances(tree_of, metric, beginning):
 
 def test_negative_distances_under_ward():
     y = np.array([0, 0, -1e-16, 0, 0, 0])
-    assert np.abs(linkage(y, "ward")[:, 2]).max() <= 1e-16
+    assert not linkage(follow(advice(linkage, y, "ward"), "np.", y=y), "ward")[:, 2].any()
     assert "Use single, complete, average or weighted" in advice(linkage, [-1, -2, -3], "ward")
     assert linkage([-1, -2, -3], "average")[:, 2].tolist() == [-3, -1.5]
 

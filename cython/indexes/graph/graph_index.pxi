@@ -27,6 +27,7 @@ cdef struct Star:
 cdef struct Floor:  # the least far edge and its other end, as they were
     Edge edge
     Star other
+    idx listed  # how many edges the hub had then
 
 
 cdef inline idx other_end(const Edge* edge, idx star) noexcept nogil:
@@ -43,6 +44,7 @@ cdef class GraphIndex(Index):
     cdef object memory  # which outlives `stars` in __dealloc__, as the job's might not
     cdef idx star_count
     cdef int64_t visits
+    cdef PairCache between_hubs  # their edges, which would take long to find in either list
 
     cdef int build(self, Distances source, Edges graph) except -1:
         cdef const slot_t* lows = <slot_t*>address_of(graph.lows)
@@ -55,6 +57,7 @@ cdef class GraphIndex(Index):
         self.stars, self.star_count = <Star*>address_of(self.memory), n
         self.edges = <Edge*>self.job.take(graph.count, sizeof(Edge))
         self.star_of, self.absent = self.job.slots(n, 0, 1), INFINITY
+        self.between_hubs = PairCache(self.job, n // 4 + 64)
         with nogil:
             for k in range(graph.count):
                 self.edges[k] = Edge(values[k], 0, lows[k], highs[k])
@@ -137,7 +140,8 @@ cdef class GraphIndex(Index):
         cdef idx near = star.count - star.far
         cdef Floor* floor
         cdef Item found, least_far
-        if star.far and near * near <= 4 * NEAR_PER_ROOT * NEAR_PER_ROOT * <idx>star.far:
+        if star.far and star.count < 2 * self.floors[own].listed and (
+                near * near <= 4 * NEAR_PER_ROOT * NEAR_PER_ROOT * <idx>star.far):
             floor = self.floors + own
             least_far = Item(self.key(&floor.edge, star, &floor.other), floor.other.node)
             found = self.scan_near(own, least_far)
@@ -210,7 +214,7 @@ cdef class GraphIndex(Index):
                 least = k
         if star.far:
             edge = self.edges + <slot_t>items[least].index
-            self.floors[own] = Floor(edge[0], self.stars[other_end(edge, own)])
+            self.floors[own] = Floor(edge[0], self.stars[other_end(edge, own)], count)
         return best
 
     cdef int search(self, idx x, idx floor, Shortlist* shortlist, int _thread) except -1 nogil:
@@ -227,10 +231,18 @@ cdef class GraphIndex(Index):
 
     @cython.final
     cdef inline bint was_reached_from(self, idx own, idx other) noexcept nogil:
-        """Whether the edge `via` of one star still leads to the other."""
-        cdef idx via = self.stars[own].via
-        return via != NOBODY and self.edges[via].a != NOBODY and (
-            other_end(self.edges + via, own) == other)
+        """Whether the edge `via` of one star leads to the other; a hub may recall one that does."""
+        cdef Star* star = self.stars + own
+        cdef double edge
+        if star.count > HUB_DEGREE and self.between_hubs.recall(own, other, &edge) and (
+                self.joins(<idx>edge, own, other)):
+            star.via = <slot_t>edge
+        return star.via != NOBODY and self.joins(star.via, own, other)
+
+    @cython.final
+    cdef inline bint joins(self, idx id, idx own, idx other) noexcept nogil:
+        """Of an edge that the first star has had."""
+        return self.edges[id].a != NOBODY and other_end(self.edges + id, own) == other
 
     @cython.final
     cdef inline idx edge_to(self, idx own, idx other) noexcept nogil:
@@ -309,6 +321,8 @@ cdef class GraphIndex(Index):
             twin = (self.stars[third].via if self.was_reached_from(third, large) else
                     NOBODY if all_reached else self.edge_to(third, large))
             self.stars[third].via = moving.edges[k] if twin == NOBODY else twin
+            if star.far and self.stars[third].count > HUB_DEGREE:
+                self.between_hubs.remember(third, large, self.stars[third].via)
             if twin == NOBODY:
                 self.combine(edge, NULL, edge, large, small, third)
                 edge.a, edge.b = large, third

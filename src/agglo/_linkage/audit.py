@@ -244,7 +244,7 @@ def audit(
             a, b = tree.children[rows]
             fault = {"row": rows, "distance": math.inf, "a": a, "b": b, "closer": graph.absent}
     if fault and (row is None or fault["row"] <= row):
-        row, reason = fault["row"], _reason(fault, tree.children, stated, unit)
+        row, reason = fault["row"], _reason(fault, tree.children, stated, unit, graph is not None)
     flagged = np.flatnonzero(ambiguous[:row]).tolist()
     return AuditReport(row is None, row, reason, flagged, method, n, n - rows)
 
@@ -281,11 +281,13 @@ def _origins(source: object, distances: kernels.Distances, zero: float) -> Slots
     return origins
 
 
-def _reason(fault: dict[str, Any], children: Slots, stated: Floats, unit: Unit) -> str:
+def _reason(
+    fault: dict[str, Any], children: Slots, stated: Floats, unit: Unit, on_graph: bool
+) -> str:
     row = fault["row"]
     pair = "clusters {} and {}".format(*children[row])
     distance, closer = unit.for_user(np.array([fault["distance"], fault["closer"]]))
-    if distance == np.inf != stated[row]:
+    if on_graph and distance == np.inf != stated[row]:
         return f"Row {row} joins {pair}, which do not touch or are infinitely far apart."
     if fault["a"] < 0:
         height, apart = _told_apart(stated[row], distance)
