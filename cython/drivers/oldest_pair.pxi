@@ -6,35 +6,43 @@
 
 from core.sorting cimport Item
 
+cdef struct Waiter:  # by node; together, since each access is a cache miss
+    slot_t star  # NOBODY once it has merged
+    slot_t partner  # a node
+
 
 cdef int run_oldest_pair(GraphIndex index, double limit) except -1:
     """Stops before the first merge above the limit."""
     cdef Forest forest = index.forest
     cdef MinTree keys = new_min_tree(index.job, 2 * forest.n)  # by node
-    cdef slot_t* partners = index.job.slots(forest.n)  # by slot: a node
-    cdef idx x, y, node
+    cdef Waiter* turns = <Waiter*>index.job.take(2 * forest.n, sizeof(Waiter))
+    cdef Waiter turn, following
+    cdef idx node, other
     cdef double height
     forest.order = AS_MADE
     with nogil:
-        for x in range(forest.n):
-            wait_for_turn(index, keys, partners, x)
+        for node in range(forest.n):
+            wait_for_turn(index, keys, turns, node, node)
         while keys.least < INFINITY and index.distance_of(keys.least) <= limit:
-            height = index.distance_of(keys.least)
-            x = forest.slot_of(keys.take_first(keys.least))
-            node = partners[x]
-            y = forest.slot_of(node)
-            if forest.holds(y, node):
-                keys.assign(node, INFINITY)
-                x, y = max(x, y), min(x, y)
-                index.merge(y, x, height)
-            wait_for_turn(index, keys, partners, x)
+            height, node = index.distance_of(keys.least), keys.take_first(keys.least)
+            turn, other = turns[node], turns[turns[node].partner].star
+            if keys.least < INFINITY:
+                following = turns[keys.first_upto(keys.least)]
+                prefetch(index.stars + following.star)
+                prefetch(turns + following.partner)
+            if other != NOBODY:
+                prefetch(keys.levels[0] + turn.partner)
+                turns[node].star = turns[turn.partner].star = NOBODY
+                node = forest.n + forest.count
+                turn.star = index.merge_stars(turn.star, other, height)
+                keys.assign(turn.partner, INFINITY)
+            wait_for_turn(index, keys, turns, node, turn.star)
     return 0
 
 
-cdef inline int wait_for_turn(GraphIndex index, MinTree keys, slot_t* partners,
-                              idx x) except -1 nogil:
-    cdef Item found = index.nearest_older(x)
-    if found.index != NOBODY:
-        partners[x] = found.index
-        keys.lower(index.forest.node(x), found.key)
+cdef inline int wait_for_turn(GraphIndex index, MinTree keys, Waiter* turns, idx node,
+                              idx star) except -1 nogil:
+    cdef Item found = index.nearest_older(star)
+    turns[node] = Waiter(star, found.index)
+    keys.lower(node, found.key)
     return index.forest.tick(100)

@@ -26,8 +26,9 @@ cdef struct Star:
 
 cdef struct Floor:  # the least far edge and its other end, as they were
     Edge edge
-    Star other
-    idx listed  # how many edges the hub had then
+    double bulk
+    slot_t node
+    slot_t listed  # how many edges the hub had then
 
 
 cdef inline idx other_end(const Edge* edge, idx star) noexcept nogil:
@@ -133,17 +134,18 @@ cdef class GraphIndex(Index):
         return Item(key, other.node)
 
     @cython.final
-    cdef Item nearest_older(self, idx x) noexcept nogil:
-        """The least (key, node) among the lower nodes that touch slot x; NOBODY if none does."""
-        cdef idx own = self.star_of[x]
+    cdef Item nearest_older(self, idx own) noexcept nogil:
+        """The least (key, node) among the lower nodes that touch a star; NOBODY if none does."""
         cdef Star* star = self.stars + own
         cdef idx near = star.count - star.far
         cdef Floor* floor
+        cdef Star other
         cdef Item found, least_far
         if star.far and star.count < 2 * self.floors[own].listed and (
                 near * near <= 4 * NEAR_PER_ROOT * NEAR_PER_ROOT * <idx>star.far):
             floor = self.floors + own
-            least_far = Item(self.key(&floor.edge, star, &floor.other), floor.other.node)
+            other.bulk = floor.bulk  # the keys that have floors read no more of a star
+            least_far = Item(self.key(&floor.edge, star, &other), floor.node)
             found = self.scan_near(own, least_far)
             if found.index != NOBODY:
                 return found
@@ -214,7 +216,8 @@ cdef class GraphIndex(Index):
                 least = k
         if star.far:
             edge = self.edges + <slot_t>items[least].index
-            self.floors[own] = Floor(edge[0], self.stars[other_end(edge, own)], count)
+            other = self.stars + other_end(edge, own)
+            self.floors[own] = Floor(edge[0], other.bulk, other.node, count)
         return best
 
     cdef int search(self, idx x, idx floor, Shortlist* shortlist, int _thread) except -1 nogil:
@@ -301,12 +304,23 @@ cdef class GraphIndex(Index):
         return True
 
     cdef int merge(self, idx x, idx y, double height) except -1 nogil:
-        cdef idx k, third, twin, large = self.star_of[x], small = self.star_of[y]
+        self.merge_stars(self.star_of[x], self.star_of[y], height)
+        return 0
+
+    @cython.final
+    cdef idx merge_stars(self, idx large, idx small, double height) except -1 nogil:
+        """In either order. Returns the one that the union keeps."""
+        cdef idx k, third, twin, y = max(self.stars[large].slot, self.stars[small].slot)
         cdef Edge* edge
         if self.stars[large].count < self.stars[small].count:
             large, small = small, large
         cdef Star* star = self.stars + large
         cdef Star* moving = self.stars + small
+        prefetch(star.edges + star.far)
+        prefetch(self.forest.clusters + star.slot)
+        prefetch(self.forest.clusters + moving.slot)
+        self.prefetch(star.slot)
+        self.prefetch(moving.slot)
         self.tidy(small, 0)
         cdef bint all_reached = self.reach_neighbours(large, small)
         self.begin_merge(large, small, height)
@@ -339,4 +353,4 @@ cdef class GraphIndex(Index):
         if moving.room:
             PyMem_RawFree(moving.edges)
         moving.count = moving.room = 0
-        return 0
+        return large

@@ -29,8 +29,7 @@ cdef class TouchingCentroids(GraphIndex):
 cdef class TouchingSums(GraphIndex):
     """Ward's method with scikit-learn's roundings, which decide its ties: a mean is a sum over a
     mass. A star's bulk is its mass."""
-    cdef double* sums  # by slot
-    cdef double* means
+    cdef double* rows  # by slot: the mean, and then the sum
     cdef idx features
 
     cdef int build(self, Distances source, Edges graph) except -1:
@@ -38,24 +37,26 @@ cdef class TouchingSums(GraphIndex):
         cdef idx k, f
         GraphIndex.build(self, source, graph)
         self.features = points.features
-        self.sums = <double*>self.job.take(2 * source.n * self.features, sizeof(double))
-        self.means = self.sums + source.n * self.features
+        self.rows = <double*>self.job.take(2 * source.n * self.features, sizeof(double))
         with nogil:
             for k in range(source.n):
                 self.stars[k].bulk = self.forest.mass(k)
-                for f in range(k * self.features, (k + 1) * self.features):
-                    self.means[f] = points.points[f]
-                    self.sums[f] = points.points[f] * self.stars[k].bulk
+                memcpy(self.mean(k), points.points + k * self.features, 8 * self.features)
+                for f in range(self.features):
+                    self.mean(k)[self.features + f] = self.mean(k)[f] * self.stars[k].bulk
                 self.job.tick(self.features)
         return 0
 
+    cdef inline double* mean(self, idx slot) noexcept nogil:
+        return self.rows + 2 * slot * self.features
+
     cdef void prefetch(self, idx slot) noexcept nogil:
-        prefetch(self.means + slot * self.features)
-        prefetch(self.means + (slot + 1) * self.features - 1)
+        prefetch(self.mean(slot))
+        prefetch(self.mean(slot) + self.features - 1)
 
     cdef double key(self, const Edge* _edge, const Star* a, const Star* b) noexcept nogil:
-        cdef const double* u = self.means + a.slot * self.features
-        cdef const double* v = self.means + b.slot * self.features
+        cdef const double* u = self.mean(a.slot)
+        cdef const double* v = self.mean(b.slot)
         cdef double total = 0
         cdef idx f
         for f in range(self.features):
@@ -67,9 +68,11 @@ cdef class TouchingSums(GraphIndex):
 
     cdef void join(self, idx large, idx small, double height) noexcept nogil:
         cdef idx x = self.stars[large].slot, y = self.stars[small].slot
-        cdef idx f, dying = min(x, y) * self.features, kept = max(x, y) * self.features
+        cdef const double* dying = self.mean(min(x, y))
+        cdef double* kept = self.mean(max(x, y))
+        cdef idx f
         self.stars[large].bulk += self.stars[small].bulk
         for f in range(self.features):
-            self.sums[kept + f] += self.sums[dying + f]
-            self.means[kept + f] = self.sums[kept + f] / self.stars[large].bulk
+            kept[self.features + f] += dying[self.features + f]
+            kept[f] = kept[self.features + f] / self.stars[large].bulk
         GraphIndex.join(self, large, small, height)

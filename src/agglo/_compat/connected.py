@@ -35,10 +35,10 @@ def connected_tree(
     method: Method,
     metric: Any,
     keywords: dict[str, Any],
-    graph: Graph,
-    n_clusters: int | None,
     workers: int | None,
     labels: Labels,
+    graph: Graph,
+    n_clusters: int | None,
 ) -> Fitted:
     """Here a function as the metric takes two rows, as in scikit-learn."""
     read = read_input if callable(metric) else read_samples
@@ -63,7 +63,8 @@ def connected_tree(
         )
         edges = _measured(graph, source, X if plain else None, metric)
         data = Input(edges, edges)
-    Z = cluster_on_graph(data, Request(method, False, threads, as_found=method == "single"), True)
+    request = Request(method, False, threads, as_found=method == "single")
+    Z = cluster_on_graph(data, request, as_scikit_learn=True)
     children = Z[:, :2].astype(np.intp)
     Z[:, :2].sort(axis=1)
     return Fitted(Z, children, int(components))
@@ -107,8 +108,10 @@ def _bridged(graph: Graph, source: Source, component_of: Slots, threads: int) ->
                 own, min(len(own), 1 + len(own) * len(earlier) // BLOCK_ENTRIES)
             ):
                 block = kernels.between(distances, some, earlier)
-                nearest = np.where(block.min(axis=0) < least, some[block.argmin(axis=0)], nearest)
-                least = np.minimum(least, block.min(axis=0))
+                nearest = np.where(
+                    (low := block.min(axis=0)) < least, some[block.argmin(0)], nearest
+                )
+                least = np.minimum(least, low)
             best = np.lexsort((nearest, least, component_of[earlier]))[starts[:k]]
             rows.append(nearest[best])
             columns.append(earlier[best])

@@ -47,7 +47,8 @@ class AgglomerativeClustering(Original):
         Where to cache the tree.
     connectivity : array_like, sparse matrix or callable, optional
         Which samples are neighbours. Single, complete and average linkage then look at those
-        pairs only. Components stay apart, unless `n_clusters` is below their number.
+        pairs only, a function as the metric takes two rows, and no weight may be 0. Components stay
+        apart, unless `n_clusters` is below their number.
     compute_full_tree : "auto" or bool, default "auto"
         Whether `children_` goes on past `n_clusters`. It matters only with `connectivity`.
     linkage : {"ward", "complete", "average", "single", "weighted", "centroid", "median"}
@@ -218,12 +219,12 @@ class AgglomerativeClustering(Original):
         build: Callable[..., Fitted] = free_tree if free else connected_tree
         if self.memory is not None:
             build = check_memory(self.memory).cache(build, ignore=["workers", "labels"])
-        rest: tuple[Any, ...] = (self.ties,)
-        if not free:
-            given = X if isinstance(X, np.ndarray) or is_sparse(X) else labels.data
-            rest = read_connectivity(self.connectivity, given, n, zeros=False), self.n_clusters
-        common = X, weights, self.linkage, self.metric, self._keywords()
-        return build(*common, *rest, self._workers(), labels)
+        common = X, weights, self.linkage, self.metric, self._keywords(), self._workers(), labels
+        if free:
+            return build(*common, self.ties)
+        given = X if isinstance(X, np.ndarray) or is_sparse(X) else labels.data
+        graph = read_connectivity(self.connectivity, given, n, zeros=False)
+        return build(*common, graph, self.n_clusters)
 
     def _stops_early(self, n: int) -> bool:
         """Whether scikit-learn's tree would."""

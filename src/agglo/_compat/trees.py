@@ -83,9 +83,9 @@ def free_tree(
     method: Method,
     metric: Any,
     keywords: dict[str, Any],
-    ties: Ties,
     workers: int | None,
     labels: Labels,
+    ties: Ties,
 ) -> Fitted:
     own_prim = method == "single" and isinstance(metric, str) and metric in _PRIM_METRICS
     ordinary = not (own_prim or keywords) and weights is None and metric != "precomputed"

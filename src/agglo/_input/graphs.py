@@ -34,6 +34,10 @@ class Graph:
         """Rough nanoseconds."""
         return 100 * len(self.rows)
 
+    @property
+    def has_absent(self) -> bool:
+        return not math.isnan(self.absent)
+
     def in_safe_range(self) -> Graph:
         return self
 

@@ -238,7 +238,7 @@ def audit(
                 "needs finite values below 1e141."
             ) from None
     row, reason = _first_misplaced(stated, rows, limit, rtol)
-    if graph and not math.isnan(graph.absent):  # no search offers the absent pairs
+    if graph and graph.has_absent:  # no search offers the absent pairs
         ambiguous[:rows] |= (stated[:rows] >= graph.absent * (1 - rtol)) & (np.arange(rows) < n - 2)
         if not fault and rows < n - 1 and graph.absent <= apart and graph.absent < math.inf:
             a, b = tree.children[rows]

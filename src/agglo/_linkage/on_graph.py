@@ -55,7 +55,7 @@ def cluster_on_graph(data: Input, request: Request, as_scikit_learn: bool = Fals
         except kernels.DistanceOutOfRange as error:
             assert isinstance(profile.source, Points)
             raise profile.source.undefined_distance(*error.args) from None
-    if math.isnan(graph.absent):
+    if not graph.has_absent:
         return up_to(request.max_distance, unit.restore(Z), graph.n, order)
     # No height can fall but by rounding, and whatever is left is `absent` apart.
     Z[:, 2] = np.maximum.accumulate(Z[:, 2])

@@ -136,7 +136,7 @@ class Plan:
 
     def _time(self) -> str:
         if self.index in ("stored edges", "touching centroids", "touching sums"):
-            return "about the edges times log n"
+            return "about the edges times log n, and more with hubs"
         if self.index == "k-d tree" and self.features < tuning.DOUBTFUL_FEATURES.start:
             return "about n log n"
         if self.index in ("k-d tree", "members"):
