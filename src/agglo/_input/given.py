@@ -96,8 +96,8 @@ class GivenDistances:
                 raise ValueError(
                     f"The {method} method squares the distances, so none may be negative, but "
                     f"{self._describe(*_first(chunk < floor, start))}. Use single, complete, "
-                    "average or weighted linkage, which take any numbers. If that is rounding, pass "
-                    "`np.maximum(y, 0)`."
+                    "average or weighted linkage, which take any numbers. If that is rounding, "
+                    "pass `np.maximum(y, 0)`."
                 )
 
     def refuse_non_finite(self, *where: int) -> NoReturn:
