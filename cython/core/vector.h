@@ -34,6 +34,9 @@
 #else
 #define LANES 2
 #define X86(name) _mm_##name
+/* Not the operators: GCC 12 can crash on their 64-bit masks without SSE4. */
+#define less_mask _mm_cmplt_pd
+#define unequal_mask _mm_cmpneq_pd
 #endif
 #define lanes_upto(a, b) X86(movemask_pd)((vec)((a) <= (b)))
 #define flanes_upto(a, b) X86(movemask_ps)((fvec)((a) <= (b)))
@@ -94,14 +97,20 @@ static inline vec tagged(vec a, int64_t tag) {
 }
 #endif
 
+#ifndef less_mask
+#define less_mask(a, b) ((a) < (b))
+#define unequal_mask(a, b) ((a) != (b))
+#endif
 #ifndef where_less
 static inline vec where_less(vec a, vec b, vec yes, vec no) {
-    vec_bits less = (vec_bits)(a < b);
+    vec_bits less = (vec_bits)less_mask(a, b);
     return (vec)((less & (vec_bits)yes) | (~less & (vec_bits)no));
 }
 #endif
 #if LANES > 1
-static inline vec where_unequal(vec a, vec b, vec yes) { return (vec)((a != b) & (vec_bits)yes); }
+static inline vec where_unequal(vec a, vec b, vec yes) {
+    return (vec)((vec_bits)unequal_mask(a, b) & (vec_bits)yes);
+}
 #else
 #define where_unequal(a, b, yes) ((a) != (b) ? (yes) : 0.0)
 #endif
