@@ -3,6 +3,7 @@
 import os
 import signal
 from collections import Counter
+from copy import copy
 from concurrent.futures import CancelledError
 
 import dask
@@ -27,7 +28,7 @@ def test_points_and_changes_are_sent_once(client, tasks, monkeypatch, method, me
     sent, submit = Counter(), client.submit
 
     def counting(function, *arguments, **options):
-        if function is np.asarray:
+        if function is copy:
             sent["points"] += arguments[0].nbytes
         elif function is _worker.search:
             sent.update(id(changes) for changes in arguments[3])
