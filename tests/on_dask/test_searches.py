@@ -3,8 +3,8 @@
 import os
 import signal
 from collections import Counter
-from copy import copy
 from concurrent.futures import CancelledError
+from copy import copy
 
 import dask
 import numpy as np
