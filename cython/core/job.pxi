@@ -74,6 +74,9 @@ cdef class Job:
     cdef bint helpers_late  # last time, so probably again
     cdef idx unpolled
     cdef double polled_at, stage_start, stage_share, finished
+    cdef double* stopwatch  # for the seconds of each parallel section, while there is room
+    cdef readonly idx sections
+    cdef idx most_sections
     cdef double reserved  # the share of the progress that is kept for a fallback
     cdef char padding[CACHE_LINE]  # every thread reads `failed`, while the caller writes the above
     cdef int64_t failed
@@ -85,6 +88,11 @@ cdef class Job:
     cdef int set_up(self, int workers, report) except -1:
         self.workers, self.report, self.memory, self.stage_share = workers, report, [], 1
         return 0
+
+    def time_sections(self, seconds):
+        """For benchmarks: count `sections`, and write how long each takes into this array of
+        doubles, which the caller keeps alive."""
+        self.stopwatch, self.most_sections = <double*>address_of(seconds), len(seconds)
 
     def __dealloc__(self):
         self.join()
@@ -261,6 +269,8 @@ cdef class Job:
         cdef int64_t number
         cdef idx patience = 0 if self.helpers_late else SPINS_TO_TAKE_BACK
         cdef Mailbox* mailbox
+        cdef bint timed = parts > 1 and self.sections < self.most_sections
+        cdef double start = monotonic() if timed else 0
         self.helpers_late = False
         if parts - 1 > self.helpers and not self.spawn(parts - 1):
             return
@@ -280,6 +290,9 @@ cdef class Job:
                 task.work(task.owner, task.arguments, k + 1, 0)
             else:
                 self.wait_for(mailbox, number)
+        if timed:
+            self.stopwatch[self.sections] = monotonic() - start
+            self.sections += 1
 
     cdef inline void wait_for(self, Mailbox* mailbox, int64_t number) noexcept nogil:
         cdef int64_t seen = number_of(&mailbox.finished)

@@ -83,12 +83,14 @@
 typedef double vec __attribute__((vector_size(8 * LANES)));
 typedef float fvec __attribute__((vector_size(8 * LANES)));
 typedef int64_t vec_bits __attribute__((vector_size(8 * LANES)));
+typedef uint64_t vec_words __attribute__((vector_size(8 * LANES)));
 static inline vec tagged(vec a, int64_t tag) { return (vec)(((vec_bits)a & ~TAG_MASK) | tag); }
 static inline vec vabs(vec a) { return (vec)((vec_bits)a & INT64_MAX); }
 #else
 #define FLANES 1
 typedef double vec;
 typedef float fvec;
+typedef uint64_t vec_words;
 #define vabs fabs
 static inline vec tagged(vec a, int64_t tag) {
     union { double value; int64_t bits; } both = {a};
@@ -185,14 +187,18 @@ static inline vec load_floats(const float *p) {
     return wide;
 }
 static inline vec load_bytes(const uint64_t *words, int k) {
-    typedef uint64_t unsigned_bits __attribute__((vector_size(8 * LANES)));
     const vec whole = splat(0x1p52); /* whose last bit counts ones */
-    return (vec)(((unsigned_bits)load((const double *)words) >> 8 * k & 255) | (unsigned_bits)whole) - whole;
+    return (vec)(((vec_words)load((const double *)words) >> 8 * k & 255) | (vec_words)whole) - whole;
 }
 #else
 #define load_bytes(words, k) ((double)(*(words) >> 8 * (k) & 255))
 #define load_floats(p) ((double)*(p))
 #endif
+static inline vec add_words(vec sums, const uint64_t *words) {
+    union { vec as_vec; vec_words as_words; } a = {sums}, b = {load((const double *)words)};
+    a.as_words += b.as_words;
+    return a.as_vec;
+}
 static inline void store(double *p, vec v) { memcpy(p, &v, sizeof v); }
 static inline void fstore(float *p, fvec v) { memcpy(p, &v, sizeof v); }
 

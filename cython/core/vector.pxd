@@ -29,6 +29,7 @@ cdef extern from "core/vector.h" nogil:
     vec load(const double* p)
     vec load_floats(const float* p)
     vec load_bytes(const uint64_t* words, int k)  # byte k of each word, from the lowest
+    vec add_words(vec sums, const uint64_t* words)  # with the bits of each lane as an integer
     void store(double* p, vec v)
     vec fused_difference(vec a, vec b)  # the bits of a - b, from a multiplier instead of an adder
     vec vabs(vec a)

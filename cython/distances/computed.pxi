@@ -31,6 +31,8 @@ cdef class Computed(ByFormula):
         if self.counts_bits(formula) and self.n > BLOCK:
             self.bit_lists = new_bit_lists(job, <uint64_t*>self.points, self.n, self.features,
                                            self.extra)
+        if self.bit_lists is not None:
+            self.widest_run = MARKED_COLUMNS
 
     cdef inline bint counts_bits(self, Formula formula) noexcept:
         return formula >= MATCHING and not (self.weights or self.with_gaps)
@@ -62,8 +64,8 @@ cdef class Computed(ByFormula):
     cdef void fill(self, const slot_t* rows, idx count, const Columns* columns,
                    double* out, idx stride, int thread) noexcept nogil:
         if self.bit_lists is not None and self.bit_lists.serves(rows, count):
-            self.bit_lists.fill(self.formula, self.new_tile(NULL, 0), rows, count, columns, out,
-                                stride, thread)
+            self.bit_lists.fill(self.formula, self.new_tile(NULL, 0), Slots(rows, count),
+                                Slots(columns.ids, columns.count), out, stride, thread)
         elif self.narrow:
             fill_common(self, True, rows, count, columns, out, stride)
         elif self.is_common():
@@ -79,8 +81,12 @@ cdef class Computed(ByFormula):
         tile.missing, tile.whole = True, self.whole
         return tile
 
-    cdef void prefetch(self, idx row, const Columns* _columns) noexcept nogil:
+    cdef void prefetch_place(self, idx row) noexcept nogil:
         prefetch(self.extra + row)
+        if self.bit_lists is not None:
+            prefetch(self.bit_lists.starts + row)
+
+    cdef void prefetch(self, idx row, const Columns* _columns) noexcept nogil:
         if self.bit_lists is not None:
             self.bit_lists.prefetch(row)
         else:

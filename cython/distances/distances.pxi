@@ -25,6 +25,7 @@ cdef class Distances:
     cdef readonly Job job
     cdef readonly idx n
     cdef idx depth  # doubles that a point takes in a panel; 0 if nothing is packed
+    cdef idx widest_run  # of columns that many rows should meet in turn
     cdef readonly double cost  # rough nanoseconds a pair
     cdef public bint checked  # whether to raise DistanceOutOfRange
     cdef double largest
@@ -37,12 +38,15 @@ cdef class Distances:
     cdef const double* shares  # 1 / (2 mass), under Ward's method only
 
     def __cinit__(self):
-        self.largest = LARGEST_DISTANCE
+        self.largest, self.widest_run = LARGEST_DISTANCE, BLOCK
 
     cdef void fill(self, const slot_t* rows, idx count, const Columns* columns,
                    double* out, idx stride, int thread) noexcept nogil:
         """out[r * stride + k] = d(rows[r], column k). May write on to the end of a panel."""
         abstract()
+
+    cdef void prefetch_place(self, idx row) noexcept nogil:
+        """Long before prefetch(): start fetching the few numbers that say where the row is."""
 
     cdef void prefetch(self, idx row, const Columns* columns) noexcept nogil:
         """Start fetching what fill() will read."""

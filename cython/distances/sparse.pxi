@@ -182,6 +182,9 @@ cdef class Sparse(ByFormula):
                 own.places[own.ids[k]] = 0
             rows, count, out = rows + r, count - r, out + r * stride
 
+    cdef void prefetch_place(self, idx row) noexcept nogil:
+        prefetch(self.starts + row)
+
     cdef void prefetch(self, idx row, const Columns* _columns) noexcept nogil:
         prefetch(self.ids + self.starts[row])
         prefetch(self.values + self.starts[row])

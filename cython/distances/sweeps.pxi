@@ -47,8 +47,8 @@ cdef class Sweep:
     cdef void cover_in_tiles(self, const slot_t* rows, idx top, idx bottom, idx left, idx right,
                              bint upper, int thread) noexcept nogil:
         cdef double out[BATCH * (BLOCK + PANEL)]
-        cdef idx run = max(<idx>PANEL,
-                           min(<idx>BLOCK, (PACKED_BYTES // (8 * self.source.depth)) & -PANEL))
+        cdef idx run = max(<idx>PANEL, min(self.source.widest_run,
+                                           (PACKED_BYTES // (8 * self.source.depth)) & -PANEL))
         cdef idx row, r, first, skip, count
         cdef idx start = (max(left, top + 1) if upper else left) & -PANEL
         cdef Columns some
@@ -70,18 +70,20 @@ cdef class Sweep:
             start += run
 
     @cython.final
-    cdef void upper_strip(self, void* _, idx strip, int thread) noexcept nogil:
-        cdef idx n = self.source.n
-        self.cover(self.columns.ids, strip * STRIP, min(n, (strip + 1) * STRIP), 0, n, True, thread)
+    cdef void upper_strip(self, const idx* height, idx strip, int thread) noexcept nogil:
+        cdef idx n = self.source.n, top = strip * height[0]
+        self.cover(self.columns.ids, top, min(n, top + height[0]), 0, n, True, thread)
         if thread == 0:
-            self.source.job.advance(1 - (1 - <double>strip * STRIP / n) ** 2)
+            self.source.job.advance(1 - (1 - <double>top / n) ** 2)
 
     @cython.final
     cdef int each_pair(self, Distances source) except -1:
         """Every pair once. No two threads hold the same row."""
+        cdef idx height = STRIP * BLOCK // source.widest_run
         self.source, self.columns = source, source.columns_of(NULL, source.n)
-        return source.job.run(Task(<Work>Sweep.upper_strip, <void*>self, NULL),
-                              ceil_div(source.n, STRIP), <idx>(source.cost * STRIP * source.n / 2))
+        return source.job.run(Task(<Work>Sweep.upper_strip, <void*>self, &height),
+                              ceil_div(source.n, height),
+                              <idx>(source.cost * height * source.n / 2))
 
 
 @cython.final

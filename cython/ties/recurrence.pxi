@@ -155,6 +155,8 @@ cdef class Recurrence:
             going = 0
             for k in range(count):
                 node, nodes[going], roots[going] = nodes[k], nodes[k], roots[k]
+                if node < self.forest.n:
+                    self.source.prefetch_place(node)
                 if node != roots[going]:
                     nodes[going] = self.listings[node].following
                     prefetch(self.listings + nodes[going])
@@ -163,8 +165,7 @@ cdef class Recurrence:
 
     cdef inline void look_ahead(self, Traversal* walk, Leaves* leaves) noexcept nogil:
         """Take more of the targets' points, in the order in which their rows are used."""
-        cdef idx node, count = 0
-        memset(leaves, 0, sizeof(Leaves))
+        cdef idx node, k, count = 0
         while count < BATCH and walk.ahead.count:
             node = walk.next_node
             if node < self.forest.n:
@@ -180,6 +181,8 @@ cdef class Recurrence:
             else:
                 walk.ahead = slice_of(walk.ahead, 1, walk.ahead.count)
                 walk.next_node = self.first_of(walk.ahead.ids[0]) if walk.ahead.count else NOBODY
+        for k in range(count, BATCH):
+            leaves.until[k] = leaves.masses[k] = 0
         leaves.count = count
 
     cdef inline void make_rows(self, Method method, const Leaves* leaves, double* rows,

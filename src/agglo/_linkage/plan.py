@@ -299,8 +299,8 @@ def plan_for(profile: Profile, index: Index) -> Plan:
     if not plan.by_centroids:
         if not _lists_for(profile):
             return plan
-        lean = index if index in _WITH_LISTS else "lists"
-        return replace(plan, lean=_plain_plan(profile, lean, tuning.FEWEST_ROWS * 8 * plan.n))
+        listing = index if index in _WITH_LISTS else "lists"
+        return replace(plan, lean=_plain_plan(profile, listing, lean=True))
     if profile.method == "single":
         return plan
     if index == "k-d tree" and plan.features >= tuning.DOUBTFUL_FEATURES.start:
@@ -314,7 +314,7 @@ def plan_for(profile: Profile, index: Index) -> Plan:
     return replace(plan, budget=cost, fallback=plan_for(profile, _general_index(profile)))
 
 
-def _plain_plan(profile: Profile, index: Index, row_budget: int = 0) -> Plan:
+def _plain_plan(profile: Profile, index: Index, *, lean: bool = False) -> Plan:
     n, features, method, canonical = profile.n, profile.features, profile.method, profile.canonical
     driver, by_centroids = _driver(profile, index), index in _BY_CENTROIDS
     # A minimum or a maximum has no rounding to replay.
@@ -325,9 +325,12 @@ def _plain_plan(profile: Profile, index: Index, row_budget: int = 0) -> Plan:
     elif by_centroids and method != "single":
         duplicates = "merged" if canonical else "linked" if driver == "heap" else "hidden"
     tie_breaker: TieBreaker = "ranks" if canonical else "replay" if replays else "exact"
-    listed = tuning.LISTED_FOR_ROWS * (index in _WITH_LISTS)
-    row_budget = listed and (row_budget or _row_budget(n))
-    memory = profile.memory, _memory(profile, index, driver) + row_budget
+    listed = row_budget = 0
+    if index in _WITH_LISTS:
+        listed = max(tuning.LISTED_FOR_ROWS[: 1 if lean else 1 + n // tuning.POINTS_PER_LENGTH])
+        row_budget = tuning.FEWEST_ROWS * 8 * n if lean else _row_budget(n)
+    beside = row_budget + tuning.LISTED_BYTES * listed * n
+    memory = profile.memory, _memory(profile, index, driver) + beside
     parts = index, driver, tie_breaker, duplicates
     return Plan(method, n, features, *parts, *memory, row_budget=row_budget, listed=listed)
 

@@ -21,7 +21,9 @@ MOST_POINTS_FOR_ROWS = 12_000  # where there is a choice: rows then take about 2
 # Rows and lists, which give the bits of rows in linear memory.
 ROW_BUDGET = 500_000_000, 1500  # bytes of rows, and more for each point
 FEWEST_ROWS = 32  # where memory is short
-LISTED_FOR_ROWS = 48  # longer lists spare rows, but take more to fill and measure more in vain
+# Longer lists spare rows, whose cost grows with n, but take more to fill and measure more in vain.
+LISTED_FOR_ROWS = range(48, 129, 8)  # the longest take half of the 3 kB a point
+POINTS_PER_LENGTH = 30_000  # for each step in that range
 POINTS_FOR_LISTS = 30_000  # fewer are up to 1.7 times as fast in rows, which take 2.3 GB at most
 FEATURES_FOR_HUB_LISTS = 128  # lists make the rows of a hub's points in batches, which pays here
 
@@ -90,5 +92,6 @@ TREE_PRIM_BYTES = 300, 32
 TREE_BYTES = 400, 32
 FILTER_BYTES = 1850, 9  # with the long lists that ties may call for
 HEAP_FILTER_BYTES = 700, 13
-LIST_BYTES = 1400, 16  # beside the rows: most for the lists, and for clusters laid out as columns
+LIST_BYTES = 824, 16  # beside the rows and lists: most for clusters laid out as columns
+LISTED_BYTES = 12  # an entry of those lists
 GRAPH_BYTES = 300, 16, 50  # and for each entry of the graph
