@@ -31,8 +31,11 @@ else()
   add_compile_options("-DCYTHON_INLINE=inline __attribute__((always_inline))")
   include(CheckSymbolExists)
   check_symbol_exists(__x86_64__ "" TARGETS_X86_64)
+  check_symbol_exists(__aarch64__ "" TARGETS_ARM)
   if(TARGETS_X86_64)
-    list(APPEND variants x86_64_v3 x86_64_v4)
+    list(APPEND variants x86_64_v3 x86_64_v4 x86_64_v4_vnni)
+  elseif(TARGETS_ARM AND CMAKE_SYSTEM_NAME STREQUAL Linux) # Apple's baseline has dot products
+    list(APPEND variants armv8_dotprod)
   endif()
 endif()
 if(AGGLO_VARIANTS)
@@ -44,10 +47,12 @@ if(AGGLO_VARIANTS)
   endforeach()
   set(variants ${wanted})
 endif()
-# agglo_level in cython/vector.h tests for the same features.
+# agglo_level in cython/core/vector.h tests for the same features.
 set(flags_x86_64_v3 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
 set(flags_x86_64_v4 ${flags_x86_64_v3} -mavx512f -mavx512bw -mavx512dq -mavx512vl
                     -mprefer-vector-width=512)
+set(flags_x86_64_v4_vnni ${flags_x86_64_v4} -mavx512vnni -mavx512vpopcntdq)
+set(flags_armv8_dotprod -march=armv8.2-a+dotprod)
 
 function(add_module source name)
   cython_transpile(cython/${source}.pyx LANGUAGE C MODULE_NAME agglo.${name}

@@ -1,7 +1,7 @@
 """Asks the processor which kernels it can run. Always compiled for the baseline."""
-from core.vector cimport agglo_level
+from core.vector cimport VARIANTS, agglo_level
 
 
 def variants():
     """The names of the usable instruction sets, slowest first."""
-    return ("baseline", "x86-64-v3", "x86-64-v4")[:agglo_level() + 1]
+    return VARIANTS.decode().split()[:agglo_level() + 1]

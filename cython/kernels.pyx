@@ -51,6 +51,7 @@ include "ties/signatures.pxi"
 include "ties/by_distances.pxi"
 include "ties/recurrence.pxi"
 include "ties/replay.pxi"
+include "ties/no_ties.pxi"
 
 include "indexes/index.pxi"
 include "indexes/lists.pxi"

@@ -45,11 +45,13 @@ def forced(
     listed=8,
     max_distance=None,
     sample_weight=None,
+    in_bytes=False,
     **kw,
 ):
     """`linkage` in this index and on this many threads, however small the input. It hands over to
     the next index only after a `budget`, or a tie in a speculative run. Rows and lists get room
-    for about so many `rows`, and lists of the length `listed`."""
+    for about so many `rows`, and lists of the length `listed`. The filter starts `in_bytes` if
+    asked, whatever the processor."""
 
     def adjusted(plan):
         if plan.row_budget:  # so small that rows come and go, and lists run out
@@ -60,6 +62,8 @@ def forced(
     def planner(profile):
         assert index in possible_indexes(profile)
         plan = plan_for(profile, index)
+        if in_bytes:
+            profile.frame = profile.frame._replace(in_bytes=True)
         if (index, plan.driver) == ("filter", "heap"):
             plan = replace(plan, driver="speculative", duplicates="merged", fallback=plan)
         return adjusted(plan)

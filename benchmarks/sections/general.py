@@ -4,12 +4,14 @@ from functools import cache, lru_cache, partial
 from itertools import product
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 import agglo
 from harness.checks import audited, check_tree
 from harness.inputs import data
 from harness.isolated import run_isolated
 from harness.results import Row
+from harness.settings import size
 from harness.timing import best_of, pass_seconds
 
 _FINGERPRINTS = "synthetic molecules", 2048, "average", "jaccard", 3
@@ -53,6 +55,14 @@ def _low_merges(source, method, metric, limit):
     return Row(seconds, checked, "a pass", _pass_seconds(source, metric), within=1.3)
 
 
+def _single(source):
+    some = source.X[: size(1500)]
+    theirs = best_of(partial(pdist, some, "jaccard"))[0] * (source.n / len(some)) ** 2
+    ours, Z = best_of(partial(agglo.linkage, source.X, "single", "jaccard"))
+    checked = check_tree(Z, source.X, "single", "jaccard")
+    return Row(ours, checked, "SciPy's pdist, scaled", theirs, 1500)
+
+
 def general():
     """Rows and lists"""
     runs = [*product((30_000, 100_000, 300_000), _CASES), (500_000, _FINGERPRINTS)]
@@ -64,3 +74,4 @@ def general():
     source = data("synthetic molecules", 50_000, 2048)
     case = f"average/jaccard up to 0.3, {source}"
     yield case, partial(_low_merges, source, "average", "jaccard", 0.3)
+    yield f"single/jaccard, {source}", partial(_single, source)

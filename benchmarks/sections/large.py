@@ -19,6 +19,7 @@ from harness.settings import size
 from harness.timing import best_of
 
 _ON_EMBEDDINGS = ("average", "cosine"), ("single", "cosine"), ("ward", "euclidean")
+_OVER_TREE = {"ward": 1 / 1.2, "centroid": 2, "median": 2}  # times a spanning tree's time
 _BLOCK = 4096  # square blocks of this side keep BLAS at its peak speed
 
 
@@ -38,10 +39,10 @@ def _beside_spanning_tree(source, method):
     theirs, weights = _spanning_tree(source)
     ours, Z = best_of(partial(agglo.linkage, source.X, method))
     checked = check_tree(Z, source.X, method)
-    if method == "ward":
-        return Row(ours, checked, "quitefastmst.mst_euclid", theirs, within=2)
+    if method != "single":
+        return Row(ours, checked, "quitefastmst.mst_euclid", theirs, within=_OVER_TREE[method])
     assert same_heights(Z, weights), "not the spanning tree's weights"
-    return Row(ours, f"peer's heights, {checked}", "quitefastmst.mst_euclid", theirs, faster=1.2)
+    return Row(ours, f"peer's heights, {checked}", "quitefastmst.mst_euclid", theirs, faster=2.5)
 
 
 @cache
@@ -62,6 +63,9 @@ def low_dimensional():
         yield f"{method}, {source}", partial(_beside_linkage_vector, source, method)
     for shape, kind, method in product([(1_000_000, 2), (300_000, 5)], KINDS, ("single", "ward")):
         source = data(kind, *shape)
+        yield f"{method}, {source}", partial(_beside_spanning_tree, source, method)
+    for method in "centroid", "median":
+        source = data("continuous", 1_000_000, 2)
         yield f"{method}, {source}", partial(_beside_spanning_tree, source, method)
     for source, method in product((plane, tied), ("complete", "average")):
         yield f"{method}, {source}", partial(_beside_smaller_scipy, source, method)
@@ -99,9 +103,18 @@ def large_embeddings():
         run = run_isolated(source.X, method, metric, repeat=True)
         return run, check_tree(run.Z, source.X, method, metric)
 
-    def time(source, *request):
-        run, checked = checked_run(source, *request)
-        return Row(run.seconds, checked, "float32 X @ X.T", _product_seconds(source), within=1.5)
+    def time(source, method, metric):
+        run, checked = checked_run(source, method, metric)
+        goal = 0.25 if method == "single" else 0.45
+        return Row(run.seconds, checked, "float32 X @ X.T", _product_seconds(source), within=goal)
+
+    def low_merges(source):
+        call = partial(agglo.linkage, source.X, "average", "cosine", max_distance=0.1)
+        seconds, Z = best_of(call)
+        whole, made = checked_run(source, "average", "cosine")[0].Z, Z[:, 2] < np.inf
+        assert same_heights(Z[made], whole[whole[:, 2] <= 0.1, 2]), "not the whole tree's heights"
+        checked = f"the whole tree's heights; {made.mean():.0%} of them"
+        return Row(seconds, checked, "float32 X @ X.T", _product_seconds(source), within=0.25)
 
     def memory(source, *request):
         run, checked = checked_run(source, *request)
@@ -112,3 +125,5 @@ def large_embeddings():
         source = inputs.embeddings(n)
         case = f"{method}/{metric}, {source}, {measure.__name__}"
         yield case, partial(measure, source, method, metric)
+    source = inputs.embeddings(60_000)
+    yield f"average/cosine up to 0.1, {source}", partial(low_merges, source)

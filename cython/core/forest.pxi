@@ -2,6 +2,8 @@
 #
 # A cluster's size counts its points, for Z. Its mass is what the methods' formulas weigh it by.
 
+from core.threads cimport SpanTask, SpanWork
+
 cdef struct Merge:
     double height, mass
     slot_t low, high  # the slots that met; the union keeps `high`
@@ -68,14 +70,17 @@ cdef class Forest:
         return self.masses[node] if self.masses else 1
 
     cdef inline void join(self, idx x, idx y, double height) noexcept nogil:
-        """Record the merge of live slots x < y."""
+        self.record(self.count, x, y, height)
+        self.count += 1
+
+    cdef inline void record(self, idx number, idx x, idx y, double height) noexcept nogil:
+        """A merge of live slots x < y. Threads may record others, until `count` takes them in."""
         cdef Cluster low = self.clusters[x], high = self.clusters[y]
         invariant(x < y and self.is_live(x) and self.is_live(y))
-        self.merges[self.count] = Merge(height, low.mass + high.mass, x, y, low.node, high.node)
-        self.sizes[self.count] = self.node_size(low.node) + self.node_size(high.node)
+        self.merges[number] = Merge(height, low.mass + high.mass, x, y, low.node, high.node)
+        self.sizes[number] = self.node_size(low.node) + self.node_size(high.node)
         self.clusters[x].heir = y
-        self.clusters[y] = Cluster(low.mass + high.mass, self.n + self.count, y)
-        self.count += 1
+        self.clusters[y] = Cluster(low.mass + high.mass, self.n + number, y)
 
     cdef inline idx find(self, idx slot) noexcept nogil:
         """The live slot that holds this slot's points. Not for use beside other threads."""
@@ -94,12 +99,16 @@ cdef class Forest:
         self.job.advance(<double>self.count / self.n)
         return self.job.tick(cost)
 
-    cdef void rewind(self) noexcept nogil:
+    cdef int rewind(self) except -1 nogil:
         """Undo all merges. Their records stay until they are overwritten."""
-        cdef idx slot
         self.count = 0
-        for slot in range(self.n):
+        return self.job.each_span(SpanTask(<SpanWork>Forest.separate, <void*>self, NULL), self.n, 2)
+
+    cdef idx separate(self, void* _, Span span) noexcept nogil:
+        cdef idx slot
+        for slot in range(span.start, span.stop):
             self.clusters[slot] = Cluster(self.node_mass(slot), slot, slot)
+        return span.stop
 
 
 cdef Forest new_forest(Job job, idx n, const double* masses=NULL):

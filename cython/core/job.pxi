@@ -6,10 +6,10 @@ from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from cpython.pythread cimport PyThread_start_new_thread
 from cpython.time cimport monotonic
 
-from core.threads cimport (CLOSED, Mailbox, Task, Work, claim, close_signal, next_number, number_of,
-                           open_signal, send, serve)
-from core.tuning cimport (CHUNK_BYTES, COST_PER_CLOCK_READ, COST_TO_SHARE, FILLED_AT_ONCE,
-                          HUGE_PAGES_FROM, MICROSECONDS_PER_POLL, SPINS_TO_TAKE_BACK)
+from core.threads cimport (CLOSED, Mailbox, SpanTask, SpanWork, Task, Work, claim, close_signal,
+                           next_number, number_of, open_signal, send, serve)
+from core.tuning cimport (CHUNK_BYTES, COST_OF_A_SPAN, COST_PER_CLOCK_READ, COST_TO_SHARE,
+                          HUGE_PAGES_FROM, MICROSECONDS_PER_POLL, MOST_SPANS, SPINS_TO_TAKE_BACK)
 
 cdef enum Failure:
     NO_FAILURE
@@ -22,6 +22,14 @@ cdef struct Loop:  # on the caller's stack, and written by every thread
     Task task
     int64_t next_item, items, cost_each
     char after[CACHE_LINE]
+
+cdef struct Spans:
+    SpanTask task
+    idx count, size
+    idx ends[MOST_SPANS]
+
+cdef struct Ramp:
+    slot_t first, step
 
 
 class DistanceOutOfRange(ArithmeticError):
@@ -50,6 +58,27 @@ cdef copy_out(const void* values, idx count, kind):
     array = new_array(count, kind)
     memcpy(address_of(array), values, array.nbytes)
     return array
+
+
+cdef void do_span(Spans* spans, void* _, idx k, int _thread) noexcept nogil:
+    spans.ends[k] = spans.task.work(spans.task.owner, spans.task.arguments,
+                                    Span(k * spans.size, min((k + 1) * spans.size, spans.count)))
+
+
+cdef inline idx fill_doubles(double* values, const double* value, Span span) noexcept nogil:
+    cdef double same = value[0]
+    cdef idx k
+    for k in range(span.start, span.stop):
+        values[k] = same
+    return span.stop
+
+
+cdef inline idx fill_slots(slot_t* values, const Ramp* shared, Span span) noexcept nogil:
+    cdef Ramp ramp = shared[0]
+    cdef idx k
+    for k in range(span.start, span.stop):
+        values[k] = ramp.first + <slot_t>k * ramp.step
+    return span.stop
 
 
 @cython.final
@@ -138,22 +167,13 @@ cdef class Job:
 
     cdef double* doubles(self, idx count, double value) except NULL:
         cdef double* values = <double*>self.take(count, sizeof(double))
-        cdef idx k, start = 0
-        while start < count:
-            for k in range(start, min(count, start + FILLED_AT_ONCE)):
-                values[k] = value
-            start += FILLED_AT_ONCE
-            self.tick(FILLED_AT_ONCE * (start < count))
+        self.each_span(SpanTask(<SpanWork>fill_doubles, values, &value), count, 1)
         return values
 
     cdef slot_t* slots(self, idx count, slot_t value=0, slot_t step=0) except NULL:
         cdef slot_t* values = <slot_t*>self.take(count, sizeof(slot_t))
-        cdef idx k, start = 0
-        while start < count:
-            for k in range(start, min(count, start + FILLED_AT_ONCE)):
-                values[k] = value + <slot_t>k * step
-            start += FILLED_AT_ONCE
-            self.tick(FILLED_AT_ONCE * (start < count))
+        cdef Ramp ramp = Ramp(value, step)
+        self.each_span(SpanTask(<SpanWork>fill_slots, values, &ramp), count, 1)
         return values
 
     cdef idx mark(self) noexcept:
@@ -244,6 +264,29 @@ cdef class Job:
             return self.each(task, items, cost_each)
         with nogil:
             return self.each(task, items, cost_each)
+
+    cdef inline int each_span(self, SpanTask task, idx count, idx cost_each) except -1 nogil:
+        """each(), for items that are too brief to be dealt one by one."""
+        self.sift(task, count, cost_each, NULL)
+        return 0
+
+    cdef idx sift(self, SpanTask task, idx count, idx cost_each, slot_t* kept) except -1 nogil:
+        """each_span(), which then closes the gaps in `kept`. Returns how many that leaves."""
+        cdef Spans spans
+        cdef idx k, end = 0
+        if count * cost_each < COST_PER_CLOCK_READ:  # which would not repay waking a thread
+            self.tick(count * cost_each)
+            return task.work(task.owner, task.arguments, Span(0, count))
+        spans.task, spans.count = task, count
+        spans.size = max(ceil_div(count, MOST_SPANS), COST_OF_A_SPAN // cost_each)
+        self.each(Task(<Work>do_span, &spans, NULL), ceil_div(count, spans.size),
+                  spans.size * cost_each)
+        if kept:
+            for k in range(ceil_div(count, spans.size)):
+                memmove(kept + end, kept + k * spans.size,
+                        (spans.ends[k] - k * spans.size) * sizeof(slot_t))
+                end += spans.ends[k] - k * spans.size
+        return end
 
     cdef void attempt(self, Task task, idx items, idx cost_each) noexcept nogil:
         """each(), but leaves any error to the next tick()."""

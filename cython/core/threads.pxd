@@ -21,6 +21,15 @@ cdef struct Task:
     void* owner
     const void* arguments
 
+# Does a span of a loop's items. In a sift, it writes those that it keeps from place span.start on,
+# and returns where they end.
+ctypedef idx (*SpanWork)(void* owner, const void* arguments, Span span) noexcept nogil
+
+cdef struct SpanTask:
+    SpanWork work
+    void* owner
+    const void* arguments
+
 cdef struct Signal:  # a number that one thread sets and another waits for
     int64_t word  # twice the number, plus 1 while the other is parked
     PyThread_type_lock lock  # held, except to wake it

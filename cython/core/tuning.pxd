@@ -7,7 +7,8 @@
 cdef enum:  # the job
     CHUNK_BYTES = 32768  # small requests share one allocation, which matters at n < 100
     HUGE_PAGES_FROM = 1 << 22  # NumPy asks for them, but takes longer to make a small array
-    FILLED_AT_ONCE = 1 << 17  # touching a gigabyte of new memory would keep Ctrl-C waiting
+    COST_OF_A_SPAN = 20000  # at least: a thread that takes less shares too many cache lines
+    MOST_SPANS = 512  # enough to end evenly on 64 threads
     COST_PER_CLOCK_READ = 100000  # so that reading it costs under 0.1%
     MICROSECONDS_PER_POLL = 40000  # taking the GIL can cost 5 ms beside a busy Python thread
     COST_TO_SHARE = 1500  # handing work to a running thread takes a few hundred nanoseconds
@@ -20,8 +21,7 @@ cdef enum:  # the job
 cdef enum:  # sorting
     INSERTION_SORT_UP_TO = 12  # where its mispredictions cost less than a partition
     SORTED_BY_ONE_THREAD = 1 << 16  # about a millisecond of work
-    SORTED_PIECES = 8  # at least, to keep the threads evenly busy
-    LONGEST_PIECE = 1 << 19  # about 10 ms, between two looks for Ctrl-C
+    SORTED_PIECES = 128  # at least, to keep the threads evenly busy and to look for Ctrl-C
 
 cdef enum:  # distances
     BLOCK = 256  # columns in one request; 2 KB a row, so that a batch stays in L1. BITS: members
@@ -97,6 +97,7 @@ cdef enum:  # the k-d tree
     CROWD = 32  # of tied neighbours, from which two walks are cheaper than listing them. BITS
     SEARCHES_PER_ITEM = 128  # about 30 microseconds of a thread's work
     SHARE_TO_ORDER = 16  # from this share of the tree, searches in its order share cache lines
+    SHARE_TO_REFIT = 64  # merges that change about half the leaves, so that all threads refit all
     KD_NEIGHBOURS = 10  # clusters run together at about 4.5 neighbours a point, or fewer
     SEARCHES_PER_RENEWAL = 5  # a renewal is cold and partly serial, so it costs this many others
     PULL_OVERHEAD = 32  # a pull's own pass costs as much as searches from this share of the points
@@ -118,6 +119,12 @@ cdef enum:  # the dot-product filter
     COST_PER_ENTRY = 80  # of filling a long list
     PRODUCTS_PER_NANOSECOND = 300  # in full tiles, of which each pair needs half
     NEARLY_SPENT = 2  # a list this short is renewed whenever there is room in a batch
+    # Estimates from the counts of instructions and cache lines; they have not been timed.
+    POINTS_FOR_BYTES = 25000  # among fewer, too many pairs pass while the lists are filling
+    FEATURES_FOR_BYTES = 128  # with fewer, a tile's threshold takes as long as its products
+    PAIRS_PER_SURVIVOR = 32  # from which bytes save what a pair costs that passes them
+    MOST_DEBT = 1 << 22  # of such savings, about 10 ms; then a thread goes without bytes
+    REST_PER_DEBT = 16  # for so many pairs, which bounds the loss to a few percent
     CONSULTS_PER_ITEM = 16  # about 10 microseconds of a thread's work
 
 cdef enum:  # graphs
@@ -125,7 +132,8 @@ cdef enum:  # graphs
     NEAR_PER_ROOT = 2  # of a hub's degree: near edges, which balances reading them and all. BITS
 
 cdef enum:  # drivers and trees
-    WAKINGS_PER_MERGE = 4  # in rounds: more than ordinary data needs, so that nobody sleeps there
+    SEARCHES_PER_MERGE = 5  # in rounds: more than ordinary data needs, so that nobody waits. BITS
+    READ_PER_SEARCH = 64  # clusters that are checked in the time of one search. BITS
     TILES_PER_ITEM = 4  # of leaf ordering, which then fill whole cache lines
     ORDERING_LOOKAHEAD = 16  # each step down a column is a cache miss, which hardware won't hide
     COST_TO_MOVE_PANEL = 20000  # to another core's cache

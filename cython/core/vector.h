@@ -50,9 +50,11 @@
 #define fused_difference(a, b) X86(fnmadd_pd)(b, X86(set1_pd)(1), a)
 #endif
 #define spin() _mm_pause()
+#define VARIANTS "baseline x86-64-v3 x86-64-v4 x86-64-v4-vnni"
 #define agglo_level() \
     (!(HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2") && HAS("popcnt")) ? 0 \
-     : HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl") ? 2 : 1)
+     : !(HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl")) ? 1 \
+     : !(HAS("avx512vnni") && HAS("avx512vpopcntdq")) ? 2 : 3)
 #define HAS __builtin_cpu_supports
 
 #elif defined(__GNUC__) && defined(__aarch64__)
@@ -64,7 +66,11 @@
 #define fvmax vmaxq_f32
 #define multiply_add(a, b, c) vfmaq_f32(c, a, b)
 #define spin() __asm__ volatile("yield")
-#define agglo_level() 0
+#ifdef __linux__
+#include <sys/auxv.h>
+#define VARIANTS "baseline armv8-dotprod"
+#define agglo_level() ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0)
+#endif
 
 #else
 #define LANES 1
@@ -74,6 +80,10 @@
 #define vsqrt sqrt
 #define fvmax fmaxf
 #define spin() ((void)0)
+#endif
+
+#ifndef VARIANTS
+#define VARIANTS "baseline"
 #define agglo_level() 0
 #endif
 
@@ -241,7 +251,50 @@ static inline int lowest_bit(uint64_t bits) {
 #define atomic_swap_if(p, old, x) (_InterlockedCompareExchange64(p, x, old) == (old))
 #endif
 
-#if LANES > 2
+#if defined(__AVX512VNNI__)
+#define FAST_BYTES 1
+#define BYTE_OFFSET 128
+static inline fvec add_byte_products(fvec sums, const float *word, fvec lanes) {
+    /* Not the intrinsic, around which GCC 12 copies every sum. */
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(lanes), "v"(_mm512_set1_ps(*word)));
+    return sums;
+}
+#elif defined(__ARM_FEATURE_DOTPROD)
+#define FAST_BYTES 1
+#define BYTE_OFFSET 0
+static inline fvec add_byte_products(fvec sums, const float *word, fvec lanes) {
+    return (fvec)vdotq_s32((int32x4_t)sums, (int8x16_t)lanes, (int8x16_t)vld1q_dup_f32(word));
+}
+#else
+#define FAST_BYTES 0
+#define BYTE_OFFSET 128
+static fvec add_byte_products(fvec sums, const float *word, fvec lanes) {
+    union { fvec all; int32_t each[FLANES]; uint8_t bytes[4 * FLANES]; } a = {sums}, b = {lanes};
+    for (int k = 0; k < 4 * FLANES; k++) a.each[k / 4] += b.bytes[k] * ((const int8_t *)word)[k % 4];
+    return a.all;
+}
+#endif
+static inline fvec as_floats(fvec sums, int32_t surplus) {
+#if LANES > 1
+    typedef int32_t whole __attribute__((vector_size(8 * LANES)));
+    return __builtin_convertvector((whole)sums - surplus, fvec);
+#else
+    union { float bits; int32_t whole; } both = {sums};
+    return (float)(both.whole - surplus);
+#endif
+}
+
+#if defined(__AVX512VPOPCNTDQ__)
+static inline vec tally_common_bits(vec tally, uint64_t word, vec words) {
+    return (vec)((__m512i)tally + _mm512_popcnt_epi64((__m512i)words & (int64_t)word));
+}
+#define tallied(tally) _mm512_cvtepi64_pd((__m512i)(tally))
+#elif defined(__GNUC__) && defined(__aarch64__)
+static inline vec tally_common_bits(vec tally, uint64_t word, vec words) {
+    return (vec)((uint8x16_t)tally + vcntq_u8((uint8x16_t)((vec_words)words & word)));
+}
+#define tallied(tally) vcvtq_f64_u64(vpaddlq_u32(vpaddlq_u16(vpaddlq_u8((uint8x16_t)(tally)))))
+#elif LANES > 2
 typedef __typeof__(X86(set1_epi8)(0)) ints;
 static inline vec tally_common_bits(vec tally, uint64_t word, vec words) {
     const ints nibbles = X86(set1_epi8)(15), zero = {0}, u = zero + (int64_t)word, v = (ints)words;

@@ -23,6 +23,8 @@ cdef extern from "core/vector.h" nogil:
         LANES  # doubles in a vec: 1, 2, 4 or 8
         FLANES  # floats in an fvec
         TAG_MASK
+        FAST_BYTES  # whether add_byte_products() is one instruction
+        BYTE_OFFSET  # 128 where that instruction takes one side without a sign, or else 0
         CHECKED  # whether this is the sanitizer build
 
     vec splat(double x)
@@ -57,13 +59,18 @@ cdef extern from "core/vector.h" nogil:
     float lane_sum(fvec v)
     unsigned flanes_upto(fvec a, fvec b)
 
+    # Each lane holds a 32-bit sum, or four bytes. Those of `lanes` have BYTE_OFFSET added.
+    fvec add_byte_products(fvec sums, const float* word, fvec lanes)
+    fvec as_floats(fvec sums, int32_t surplus)  # the sums less the surplus
+
     # Of eight slots, those after `place` take the one before; reads slots[-1].
     void shift_slots(slot_t* slots, slot_t place, slot_t slot)
 
     void prefetch(const void* p)
     int popcount(uint64_t bits)
     int lowest_bit(uint64_t bits)
-    int agglo_level()  # 0 baseline, 1 x86-64-v3, 2 x86-64-v4
+    const char* VARIANTS  # the instruction sets of this architecture, slowest first
+    int agglo_level()  # the last of them that this processor has
 
     int64_t atomic_get(int64_t* p)
     int64_t atomic_swap(int64_t* p, int64_t x)  # returns the old value

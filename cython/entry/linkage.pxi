@@ -59,12 +59,13 @@ cdef class Clustering:
         cdef Index index
         executor = executor or Executor()
         self.effort.spent, self.effort.budget = 0, plan.budget
-        if plan.driver == "heap" and not forest.is_done():
-            forest.rewind()  # the heap's layout decides ties, and comes of its whole history
+        # The layout of SciPy's heap or chain decides ties, and comes of its whole history.
+        if isinstance(self.ties, NoTies) or (plan.driver == "heap" and not forest.is_done()):
+            forest.rewind()
         cdef bint goes_on = plan.by_centroids and forest.count > 0  # with the same centroids
         self.job.recover(self.before_index if goes_on else self.after_forest)
         # Replays can pass the budget after the last merge, and progress must still have room.
-        self.job.reserved = RESERVED_PERCENT / 100.0 * (plan.tie_breaker == "replay")
+        self.job.reserved = RESERVED_PERCENT / 100.0 * (plan.tie_breaker in ("replay", "none"))
         self.job.stage(1)
         if not goes_on:
             self.ties = self.new_ties(plan)
@@ -86,6 +87,8 @@ cdef class Clustering:
         if plan.tie_breaker == "replay":
             return Replay(self.forest, self.source, self.duplicates, METHODS[plan.method],
                           self.effort)
+        if plan.tie_breaker == "none":
+            return NoTies(self.source)
         return canonical_ties(self.source) if plan.tie_breaker == "ranks" else EXACT_TIES
 
     cdef Index new_general_index(self, plan, frame, Executor executor):
@@ -109,9 +112,10 @@ cdef class Clustering:
             index = WatchingIndex() if plan.driver == "heap" else FilterIndex()
         else:
             index = Members() if plan.index == "members" else KdIndex()
-        index.attach(self.forest, self.ties, method,
-                     self.job.workers if plan.driver == "rounds" else 1)
+        index.attach(self.forest, self.ties, method, self.job.workers)
         index.centroids, index.hidden, index.effort = self.centroids, self.hidden, self.effort
+        if plan.driver == "rounds":
+            index.horizon = min(horizon_for(plan, self.ties, self.limit), DBL_MAX)
         if plan.index == "members":
             (<Members>index).list_members(self.source)
 

@@ -13,6 +13,7 @@
 # from the origin.
 
 from core.methods cimport COMPLETE, MEDIAN, Method, SINGLE, WARD, WEIGHTED
+from core.threads cimport SpanTask, SpanWork
 
 cdef enum:
     INTERLEAVED = 8  # partial sums over features: the same order at every vector width
@@ -25,10 +26,10 @@ cdef class Centroids:
     cdef double* scale  # by point: 1 / its norm under cosine; otherwise NULL
     cdef double* offsets  # a pool of rows; row 0 is zeros, for every single point
     cdef slot_t* offset_of
-    cdef slot_t* free
     cdef double* traits  # by slot: the share under ward, otherwise the spread
     cdef double share
-    cdef idx features, free_count, offset_count
+    cdef idx features
+    cdef int64_t offset_count  # a union of two points takes a new row, which its heirs keep
     cdef Method method
     cdef bint rooted, has_spread
 
@@ -44,15 +45,14 @@ cdef class Centroids:
             self.scale = job.doubles(n, 1)
             for k in range(n):
                 self.scale[k] /= source.extra[k]
-        self.traits = job.doubles(n, 0)
-        if method == WARD:
+        self.traits = job.doubles(n, self.share * (method == WARD))
+        if method == WARD and forest.masses:
             for k in range(n):
                 self.traits[k] = self.share / forest.mass(k)
         self.offsets = <double*>job.take((1 if method == SINGLE else n // 2 + 2) * self.features,
                                          sizeof(double))
         memset(self.offsets, 0, self.features * sizeof(double))
         self.offset_of, self.offset_count = job.slots(n), 1
-        self.free = <slot_t*>job.take(n // 2 + 2, sizeof(slot_t))
 
     cdef inline double share_of(self, idx slot) noexcept nogil:
         return self.traits[slot] if self.method == WARD else self.share
@@ -112,8 +112,39 @@ cdef class Centroids:
         """A key above that of every pair within this distance, whatever the rounding."""
         return min((distance * distance if self.rooted else distance) * (1 + 1e-11), DBL_MAX)
 
+    cdef inline void prefetch(self, idx slot) noexcept nogil:
+        prefetch(self.point(slot))
+        prefetch(self.traits + slot)
+        prefetch(self.offset_of + slot)
+
     cdef void join(self, idx x, idx y, double height) noexcept nogil:
         """Merge slots x < y, in the forest too."""
+        self.combine(x, y, &self.offset_count)
+        self.forest.join(x, y, height)
+
+    cdef int join_all(self, const Batch* pairs) except -1 nogil:
+        self.forest.job.each_span(SpanTask(<SpanWork>Centroids.join_some, <void*>self, pairs),
+                                  pairs.slots.count, 2 * self.cost_of_key())
+        self.forest.count += pairs.slots.count
+        return 0
+
+    cdef idx join_some(self, const Batch* pairs, Span span) noexcept nogil:
+        cdef idx k, x, y
+        cdef int64_t row = 0
+        for k in range(span.start, span.stop):
+            x = pairs.slots.ids[k]
+            y = pairs.nearest[x].index
+            row += (self.offset_of[x] | self.offset_of[y]) == 0
+            self.prefetch(y)
+        row = atomic_add(&self.offset_count, row)
+        for k in range(span.start, span.stop):
+            x = pairs.slots.ids[k]
+            y = pairs.nearest[x].index
+            self.combine(min(x, y), max(x, y), &row)
+            self.forest.record(self.forest.count + k, min(x, y), max(x, y), pairs.nearest[x].key)
+        return span.stop
+
+    cdef void combine(self, idx x, idx y, int64_t* next_row) noexcept nogil:
         cdef double nx = self.forest.mass(x), ny = self.forest.mass(y)
         cdef double wx = 0.5 if self.method in (WEIGHTED, MEDIAN) else nx / (nx + ny)
         cdef double wy = 0.5 if self.method in (WEIGHTED, MEDIAN) else ny / (nx + ny)
@@ -128,19 +159,12 @@ cdef class Centroids:
                               + wx * wy * self.squared_gap(x, y))
         elif self.method == WARD:
             self.traits[y] = self.share / (nx + ny)
-        if self.offset_of[x]:
-            self.free[self.free_count] = self.offset_of[x]
-            self.free_count += 1
-        if not self.offset_of[y] and self.free_count:
-            self.free_count -= 1
-            self.offset_of[y] = self.free[self.free_count]
-        elif not self.offset_of[y]:
-            self.offset_of[y] = self.offset_count
-            self.offset_count += 1
+        self.offset_of[y] = max(self.offset_of[x], self.offset_of[y])
+        if not self.offset_of[y]:
+            self.offset_of[y], next_row[0] = next_row[0], next_row[0] + 1
         cdef double* offset = self.offset(y)
         for f in range(self.features):
             offset[f] = oy[f] + wx * ((px[f] * sx - py[f] * sy) + (ox[f] - oy[f]))
-        self.forest.join(x, y, height)
 
     cdef double union_bound(self, idx x, idx y, double to_x, double to_y) noexcept nogil:
         """Before x and y merge: the least key to their union, given the least keys to each."""

@@ -4,10 +4,11 @@ from core.methods cimport Method
 from core.sorting cimport Item
 
 
-cdef struct Batch:  # of searches, for nearest_of_all()
+cdef struct Batch:  # of searches or merges
     Slots slots
-    Item* answers
+    Item* nearest  # by slot
     bint last_resort
+    bint above  # whether a search wants only the least distance to the slots above
 
 
 cdef inline int require_steady(bint as_expected) except -1 nogil:
@@ -24,7 +25,7 @@ cdef class Index:
     cdef TieBreaker ties
     cdef Method method
     cdef Shortlist* shortlists  # by thread, a few cache lines apart
-    cdef double horizon  # a search that starts a chain may ignore whatever is farther
+    cdef double horizon  # a search without a predecessor may ignore whatever is farther
 
     cdef int attach(self, Forest forest, TieBreaker ties, Method method, int threads) except -1:
         cdef int thread
@@ -60,12 +61,15 @@ cdef class Index:
         """Join slots x < y, in the forest too."""
         abstract()
 
-    cdef int nearest_of_all(self, slot_t* slots, idx count, Item* found) except -1 nogil:
-        """For the rounds: nearest() of each slot, in parallel. May reorder the slots."""
+    # For the rounds, on all threads. `nearest` goes by slot.
+
+    cdef int nearest_of_all(self, Slots slots, Item* nearest) except -1 nogil:
+        """NOBODY for a slot whose nearest is beyond the horizon."""
         abstract()
 
-    cdef void prefetch(self, idx slot) noexcept nogil:
-        """Start fetching what a merge of this slot will read."""
+    cdef int merge_all(self, Slots slots, Item* nearest) except -1 nogil:
+        """Join each of these slots with its nearest. No slot is in two pairs."""
+        abstract()
 
     # For the heap and the closest-pair drivers.
 

@@ -20,6 +20,16 @@ cdef struct Step:
     double to_left, to_right
 
 
+cdef inline bint is_doubtful(TieBreaker ties, Distances source, double below, const Item* rest,
+                             idx count) noexcept nogil:
+    """Whether the first of these sorted heights needs SciPy's rounding: since that decides its
+    place, or would show beyond the promised accuracy."""
+    cdef double height = rest[0].key
+    return ((below > -INFINITY and ties.tied(below, height))
+            or (count > 1 and ties.tied(height, rest[1].key))
+            or source.noise > 1e-9 * height + 1e-13 * rest[count - 1].key)
+
+
 @cython.final
 cdef class Replay(TieBreaker):
     cdef Forest forest
@@ -199,15 +209,12 @@ cdef class Replay(TieBreaker):
 
     cdef int settle(self, Forest forest, Item* by_height) except -1 nogil:
         cdef idx k, count = forest.count
-        cdef double tallest = by_height[count - 1].key, below = -INFINITY, height
+        cdef double below = -INFINITY, height
         cdef Merge* merge
         cdef bint changed = False
         for k in range(count):
             height = by_height[k].key
-            # The last test: SciPy's own rounding would show beyond the promised accuracy.
-            if (k and self.tied(below, height)
-                    or k + 1 < count and self.tied(height, by_height[k + 1].key)
-                    or self.source.noise > 1e-9 * height + 1e-13 * tallest):
+            if is_doubtful(self, self.source, below, by_height + k, count - k):
                 merge = &forest.merges[by_height[k].index]
                 by_height[k].key = self.heights[by_height[k].index]
                 if by_height[k].key < 0:

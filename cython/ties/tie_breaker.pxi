@@ -68,6 +68,10 @@ cdef class TieBreaker:
         """The deciding value of the distance between nodes a and b."""
         return estimate
 
+    cdef int preview(self, Forest forest) except -1 nogil:
+        """Look at the first merges, to fail early if settle() is going to."""
+        return 0
+
     cdef int settle(self, Forest forest, Item* by_height) except -1 nogil:
         """Give the sorted (height, merge) items their final heights, and keep them sorted."""
         cdef idx k, end, first = 0, count = forest.count

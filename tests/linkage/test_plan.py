@@ -20,7 +20,8 @@ def route(plan):
     ("call", "kind", "n", "d", "expected"),
     [
         ("ward", "smooth", 100, 3, ("matrix", "chain", "exact", "ordinary")),
-        ("ward", "smooth", 5000, 3, ("k-d tree", "chain", "replay", "hidden")),
+        ("ward", "smooth", 5000, 3, ("k-d tree", "rounds", "none", "ordinary")),
+        ("ward", "repeated", 5000, 3, ("k-d tree", "chain", "replay", "hidden")),
         ("ward", "smooth", 50_001, 3, ("k-d tree", "rounds", "ranks", "merged")),
         ("ward", "smooth", 5000, 50, ("filter", "chain", "replay", "hidden")),
         ("ward", "categories", 5000, 100, ("rows", "chain", "exact", "ordinary")),
@@ -58,7 +59,9 @@ def test_large_inputs_are_planned_without_rows(method, metric, d, ties):
 
 
 def test_fallbacks():
-    assert explain(points("smooth", 5000, 3), "ward").fallback.index == "rows"
+    plan = explain(points("smooth", 5000, 3), "ward")
+    assert route(plan.fallback) == ("k-d tree", "chain", "replay", "hidden")
+    assert plan.fallback.fallback.index == "rows"
     assert explain(points("smooth", 5000, 3), "ward", ties="canonical").fallback is None
     given = explain(agglo.pdist(points("smooth", 50, 3)), "ward")
     assert (given.rescaled, given.fallback.rescaled, given.fallback.fallback) == (False, True, None)

@@ -4,9 +4,14 @@
 # sum of d products, in any order and fused or not, is off by at most d u |a| |b| with u = 2^-24,
 # and rounding the means and the final steps adds less than 16 u (|a|^2 + |b|^2). Each norm is
 # lowered by more than (d + 16) u of itself, so every result is a lower bound on every machine.
+#
+# Where the processor multiplies bytes, the tiles do that instead, and only the pairs that pass get
+# their float32 product. A thread goes without bytes for a while if too many pass.
 
 from core.threads cimport Task, Work
-from core.tuning cimport BLOCK, MOST_QUERIES, QUERY_BYTES
+from core.tuning cimport (BLOCK, FEATURES_FOR_BYTES, MOST_DEBT, MOST_QUERIES, PAIRS_PER_SURVIVOR,
+                          POINTS_FOR_BYTES, QUERY_BYTES, REST_PER_DEBT)
+from indexes.filter.bytes cimport InBytes, MOST_BYTES, round_to_bytes
 
 cdef enum:
     CHUNK = 16  # floats in a cache line; rows are padded to it
@@ -20,7 +25,11 @@ cdef struct Scratch:  # one thread's packed queries
     idx count
     const float* target_limits  # by slot, or NULL
     float* panels  # WIDE * FLANES queries at a time, feature by feature
+    bint in_bytes  # whether those hold four features in the place of a float
+    idx debt  # what bytes have lately cost beyond their savings, in pairs
+    idx rest  # pairs until they are tried again
     float norms[MOST_QUERIES]
+    float steps[MOST_QUERIES]
     float shares[MOST_QUERIES]
     float limits[MOST_QUERIES]
     double fronts[MOST_QUERIES]  # the least key so far
@@ -51,6 +60,8 @@ cdef class Filter:
     cdef float* means
     cdef float* norms
     cdef float* shares
+    cdef signed char* bytes  # the means again, or NULL
+    cdef InBytes* in_bytes
     cdef Scratch* scratch  # by thread
 
     cdef int attach(self, Centroids centroids, frame) except -1:
@@ -69,7 +80,11 @@ cdef class Filter:
         self.means = <float*>job.take(n * self.padded, sizeof(float))
         self.norms = <float*>job.take(n, sizeof(float))
         self.shares = <float*>job.take(n, sizeof(float))
-        self.scratch = <Scratch*>job.take(job.workers, sizeof(Scratch))
+        if self.padded <= MOST_BYTES and (frame.in_bytes or (
+                FAST_BYTES and n >= POINTS_FOR_BYTES and self.padded >= FEATURES_FOR_BYTES)):
+            self.bytes = <signed char*>job.take(n, self.padded)
+            self.in_bytes = <InBytes*>job.take(n, sizeof(InBytes))
+        self.scratch = <Scratch*>job.doubles(job.workers * sizeof(Scratch) // sizeof(double), 0)
         for thread in range(job.workers):
             self.scratch[thread].panels = <float*>job.doubles(
                 self.most_queries * self.padded // 2, 0)
@@ -83,6 +98,7 @@ cdef class Filter:
         self.scale, self.unit = other.scale, other.unit
         self.padded, self.most_queries = other.padded, other.most_queries
         self.means, self.norms, self.shares = other.means, other.norms, other.shares
+        self.bytes, self.in_bytes = other.bytes, other.in_bytes
 
     @cython.final
     cdef inline void prefetch(self, idx slot) noexcept nogil:
@@ -113,6 +129,19 @@ cdef class Filter:
         cdef double lowering = (features + features // FLANES + 32) * 0.5 * FLT_EPSILON
         self.norms[slot] = <float>(norm * (1 - lowering) - 4 * features * FLT_MIN)
         self.shares[slot] = <float>self.centroids.share_of(slot)
+        if self.bytes:
+            self.in_bytes[slot] = round_to_bytes(mean, self.padded, self.norms[slot],
+                                                 self.bytes + slot * self.padded)
+
+    @cython.final
+    cdef inline const float* words(self, idx slot, bint in_bytes) noexcept nogil:
+        if in_bytes:
+            return <float*>(self.bytes + slot * self.padded)
+        return self.means + slot * self.padded
+
+    @cython.final
+    cdef inline idx word_count(self, bint in_bytes) noexcept nogil:
+        return ceil_div(self.centroids.features, 4) if in_bytes else self.centroids.features
 
     @cython.final
     cdef inline float product(self, idx a, idx b) noexcept nogil:
@@ -155,21 +184,32 @@ cdef class Filter:
     cdef void pack(self, Slots some, const float* target_limits, int thread) noexcept nogil:
         """At most `most_queries`. The caller sets their limits."""
         cdef Scratch* scratch = &self.scratch[thread]
-        cdef const slot_t* queries = some.ids
-        cdef idx k, f, count = some.count, width = WIDE * FLANES
-        cdef const float* mean
-        cdef float* lane
-        scratch.queries, scratch.count, scratch.target_limits = queries, count, target_limits
+        cdef idx k, count = some.count
+        scratch.queries, scratch.count, scratch.target_limits = some.ids, count, target_limits
         for k in range(count):
-            mean = self.means + queries[k] * self.padded
-            lane = scratch.panels + (k & -width) * self.padded + (k & (width - 1))
-            if count > FEW_QUERIES:
-                for f in range(self.padded):
-                    lane[f * width] = mean[f]
-            scratch.norms[k], scratch.shares[k] = self.norms[queries[k]], self.shares[queries[k]]
-            scratch.limits[k] = -INFINITY
-        for k in range(count, round_up(count, width)):
+            scratch.shares[k], scratch.limits[k] = self.shares[some.ids[k]], -INFINITY
+        for k in range(count, round_up(count, WIDE * FLANES)):
             scratch.norms[k], scratch.shares[k], scratch.limits[k] = NAN, 1, 0
+        self.fill_panels(scratch)
+
+    @cython.final
+    cdef void fill_panels(self, Scratch* scratch) noexcept nogil:
+        cdef bint in_bytes = self.bytes != NULL and scratch.count > FEW_QUERIES and (
+            scratch.rest <= 0)
+        cdef idx k, f, slot, count = self.word_count(in_bytes), width = WIDE * FLANES
+        cdef unsigned offsets = 0x01010101U * BYTE_OFFSET * in_bytes
+        cdef const unsigned* words
+        cdef unsigned* lane
+        scratch.in_bytes = in_bytes
+        for k in range(scratch.count):
+            slot = scratch.queries[k]
+            words = <unsigned*>self.words(slot, in_bytes)
+            lane = <unsigned*>scratch.panels + (k & -width) * count + (k & (width - 1))
+            if scratch.count > FEW_QUERIES:
+                for f in range(count):
+                    lane[f * width] = words[f] ^ offsets
+            scratch.norms[k] = self.in_bytes[slot].norm if in_bytes else self.norms[slot]
+            scratch.steps[k] = self.in_bytes[slot].step if in_bytes else 1
 
     cdef void hit(self, idx query, idx target, double bound, int thread) noexcept nogil:
         """`query` is a place among the thread's packed queries, `target` a slot."""
@@ -178,25 +218,37 @@ cdef class Filter:
     @cython.final
     cdef void sweep(self, Slots some, int thread) noexcept nogil:
         """The thread's packed queries against these targets."""
-        cdef const Scratch* scratch = &self.scratch[thread]
-        cdef const float* rows[2 * FILTER_ROWS]  # this tile's, and the next one's to prefetch
-        cdef const slot_t* targets = some.ids
-        cdef idx r, first, start = 0, count = some.count
+        cdef Scratch* scratch = &self.scratch[thread]
+        cdef idx pairs = FILTER_ROWS * scratch.count
         if scratch.count <= FEW_QUERIES:
-            self.sweep_few(targets, count, thread)
+            self.sweep_few(some.ids, some.count, thread)
             return
-        while start < count and not self.job.halted(thread, self.padded * scratch.count // 16):
-            for r in range(2 * FILTER_ROWS):
-                rows[r] = self.means + targets[min(start + r, count - 1)] * self.padded
-            first = 0
-            while first < scratch.count:
-                if scratch.count - first > (WIDE - 1) * FLANES:
-                    self.tile(WIDE, rows, targets + start, count - start, first, thread)
-                    first += WIDE * FLANES
-                else:
-                    self.tile(1, rows, targets + start, count - start, first, thread)
-                    first += FLANES
-            start += FILTER_ROWS
+        while some.count and not self.job.halted(thread, self.padded * scratch.count // 16):
+            if scratch.in_bytes:
+                self.tiles(True, some, thread)
+                scratch.debt = max(scratch.debt - pairs, 0)
+                if scratch.debt > MOST_DEBT:
+                    scratch.debt, scratch.rest = 0, REST_PER_DEBT * scratch.debt
+                    self.fill_panels(scratch)
+            else:
+                self.tiles(False, some, thread)
+                scratch.rest -= pairs
+            some = slice_of(some, FILTER_ROWS, some.count)
+
+    @cython.final
+    cdef inline void tiles(self, bint in_bytes, Slots targets, int thread) noexcept nogil:
+        """All queries against the first few targets."""
+        cdef const float* rows[2 * FILTER_ROWS]  # this tile's, and the next one's to prefetch
+        cdef idx r, first = 0, count = self.scratch[thread].count
+        for r in range(2 * FILTER_ROWS):
+            rows[r] = self.words(targets.ids[min(r, targets.count - 1)], in_bytes)
+        while first < count:
+            if count - first > (WIDE - 1) * FLANES:
+                self.tile(WIDE, in_bytes, rows, targets, first, thread)
+                first += WIDE * FLANES
+            else:
+                self.tile(1, in_bytes, rows, targets, first, thread)
+                first += FLANES
 
     @cython.final
     cdef void sweep_few(self, const slot_t* targets, idx count, int thread) noexcept nogil:
@@ -240,43 +292,59 @@ cdef class Filter:
         self.job.halted(thread, count * self.padded // 8)
 
     @cython.final
-    cdef inline void tile(self, int vectors, const float** rows, const slot_t* targets, idx count,
+    cdef inline void tile(self, int vectors, bint in_bytes, const float** rows, Slots targets,
                           idx first, int thread) noexcept nogil:
         cdef const Scratch* scratch = &self.scratch[thread]
-        cdef const float* panel = scratch.panels + (first & -(WIDE * FLANES)) * self.padded + (
+        cdef idx r, k, f, query, target, line = 0, words = self.word_count(in_bytes)
+        cdef const float* panel = scratch.panels + (first & -(WIDE * FLANES)) * words + (
             first & (WIDE * FLANES - 1))
         cdef fvec sums[FILTER_ROWS * WIDE]
         cdef float products[FILTER_ROWS * WIDE * FLANES]
         cdef float tops[FLANES]
-        cdef fvec top, norm, share, limit
-        cdef idx r, k, f, query, line = 0, features = self.centroids.features
+        cdef fvec lanes, top, norm, share, limit, factor
         cdef unsigned found
         for k in range(FILTER_ROWS * vectors):
             sums[k] = fsplat(0)
-        while line < features:
+        while line < words:
             for r in range(FILTER_ROWS):
                 prefetch(rows[FILTER_ROWS + r] + line)
-            for f in range(line, min(line + CHUNK, features)):
+            for f in range(line, min(line + CHUNK, words)):
                 for r in range(FILTER_ROWS):
                     for k in range(vectors):
-                        sums[r * vectors + k] = multiply_add(
-                            fsplat(rows[r][f]), fload(panel + (f * WIDE + k) * FLANES),
-                            sums[r * vectors + k])
+                        lanes = fload(panel + (f * WIDE + k) * FLANES)
+                        sums[r * vectors + k] = (
+                            add_byte_products(sums[r * vectors + k], rows[r] + f, lanes) if in_bytes
+                            else multiply_add(fsplat(rows[r][f]), lanes, sums[r * vectors + k]))
             line += CHUNK
         for k in range(FILTER_ROWS * vectors):
             fstore(products + k * FLANES, sums[k])
-        for r in range(min(count, <idx>FILTER_ROWS)):
-            norm, share = fsplat(self.norms[targets[r]]), fsplat(self.shares[targets[r]])
-            limit = fsplat(target_limit(scratch, targets[r]))
+        for r in range(min(targets.count, <idx>FILTER_ROWS)):
+            target = targets.ids[r]
+            norm = fsplat(self.in_bytes[target].norm if in_bytes else self.norms[target])
+            factor = fsplat(-2 * self.in_bytes[target].step if in_bytes else -2)
+            share, limit = fsplat(self.shares[target]), fsplat(target_limit(scratch, target))
             for k in range(vectors):
-                query = first + k * FLANES
-                top = multiply_add(fsplat(-2), fload(products + (r * vectors + k) * FLANES),
-                                   norm + fload(scratch.norms + query))
+                query, lanes = first + k * FLANES, fload(products + (r * vectors + k) * FLANES)
+                if in_bytes:
+                    lanes = as_floats(lanes, self.in_bytes[target].surplus) * fload(
+                        scratch.steps + query)
+                top = multiply_add(factor, lanes, norm + fload(scratch.norms + query))
                 found = flanes_upto(top, fvmax(limit, fload(scratch.limits + query))
                                     * (share + fload(scratch.shares + query)))
-                if found:
+                if found and not in_bytes:
                     fstore(tops, top / (share + fload(scratch.shares + query)))
                 while found:
                     f = lowest_bit(found)
                     found &= found - 1
-                    self.hit(query + f, targets[r], self.unit * tops[f], thread)
+                    if in_bytes:
+                        self.look_closer(query + f, target, thread)
+                    else:
+                        self.hit(query + f, target, self.unit * tops[f], thread)
+
+    @cython.final
+    cdef void look_closer(self, idx query, idx target, int thread) noexcept nogil:
+        cdef Scratch* scratch = &self.scratch[thread]
+        cdef double bound = self.lower_bound(scratch.queries[query], target)
+        scratch.debt += PAIRS_PER_SURVIVOR
+        if bound <= self.unit * max(scratch.limits[query], target_limit(scratch, target)):
+            self.hit(query, target, bound, thread)

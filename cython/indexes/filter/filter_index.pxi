@@ -9,13 +9,14 @@
 
 from core.methods cimport is_reducible
 from core.sorting cimport Item
-from core.threads cimport Task, Work
+from core.threads cimport SpanTask, SpanWork, Task, Work
 from core.tuning cimport (CONSULTS_PER_ITEM, COST_PER_ENTRY, LISTED_CANDIDATES, LONG_LIST,
                           NEARLY_SPENT, PRODUCTS_PER_NANOSECOND)
 
 cdef enum:
     MOST_CANDIDATES = 3 * LONG_LIST  # of two lists; with more, a list is given up
     SEEN_WORDS = 8
+    UNANSWERED = -2  # in place of a neighbour
 
 cdef struct Candidates:  # for a new list, each once
     idx count
@@ -31,6 +32,7 @@ cdef class FilterIndex(FilteredIndex):
     cdef SlotSet spent  # probably in need of a new list
     cdef slot_t* near_union  # by slot: whether a union has found it, so that it must look back
     cdef slot_t* renewed
+    cdef double far  # no key beyond it can matter
     cdef int64_t overflows  # searches that had more tied neighbours than a list holds
 
     cdef int build(self) except -1:
@@ -39,6 +41,8 @@ cdef class FilterIndex(FilteredIndex):
         self.spent = SlotSet(self.job, n)
         self.listed_at, self.near_union = self.job.slots(n), self.job.slots(n)
         self.renewed = self.job.slots(n + WIDE * FLANES)
+        self.far = self.centroids.key_upto(self.ties.widen(self.ties.widen(self.horizon)))
+        self.filter.ceiling = nextafter(1.001 * self.far, INFINITY)  # a union's bound is lowered
         for slot in range(n):
             if self.is_visible(slot):
                 self.covered.add(slot)
@@ -111,7 +115,7 @@ cdef class FilterIndex(FilteredIndex):
         found.count += 1
         word[0] |= bit
 
-    cdef void rewrite(self, idx x, idx part, double bound) noexcept nogil:
+    cdef void rewrite(self, idx x, idx part) noexcept nogil:
         """Bring the list of x up to date, with that of a part that has just joined it, if any."""
         cdef Candidates found
         cdef short taken[MOST_CANDIDATES]  # by rank, among equal keys
@@ -128,7 +132,7 @@ cdef class FilterIndex(FilteredIndex):
                 found.keys[k] = self.filter.lower_bound(x, found.slots[k])
                 if self.filter.is_blurred(x, found.slots[k], found.keys[k], 0):
                     found.keys[k] = self.centroids.key(x, found.slots[k])
-        self.lists.clear(x, bound if found.count < MOST_CANDIDATES else -DBL_MAX)
+        self.lists.clear(x, self.lists.bounds[x] if found.count < MOST_CANDIDATES else -DBL_MAX)
         for k in range(found.count):  # sorted by counting, in which no step waits for another
             rank = 0
             for j in range(ceil_div(found.count, LANES)):
@@ -153,12 +157,12 @@ cdef class FilterIndex(FilteredIndex):
             stale = self.forest.node(entry) >= since or not self.covered.has(entry) or (
                 self.hidden is not None and self.hidden.duplicates.has_duplicate(entry))
         if stale:
-            self.rewrite(x, NOBODY, self.lists.bounds[x])
+            self.rewrite(x, NOBODY)
         self.listed_at[x] = self.forest.count
 
     cdef inline bint is_spent(self, idx x) noexcept nogil:
         return (self.lists.slots[x * self.lists.length + NEARLY_SPENT] == NOBODY
-                and self.lists.bounds[x] < INFINITY)
+                and self.lists.bounds[x] <= self.far)
 
     # Searching.
 
@@ -235,17 +239,17 @@ cdef class FilterIndex(FilteredIndex):
         self.account(shortlist, 0)
         return self.job.tick(2000)
 
-    cdef int nearest_of_all(self, slot_t* slots, idx count, Item* found) except -1 nogil:
+    cdef int nearest_of_all(self, Slots slots, Item* nearest) except -1 nogil:
         cdef idx k, stale = 0
-        cdef Batch batch = Batch(Slots(slots, count), found, False)
-        for k in range(count):
-            found[k].index = NOBODY
+        cdef Batch batch = Batch(slots, nearest, False, False)
+        for k in range(slots.count):
+            nearest[slots.ids[k]].index = UNANSWERED
         self.answer_all(&batch)
         if self.lengthen_lists():
             self.answer_all(&batch)
-        for k in range(count):
-            self.renewed[stale] = slots[k]
-            stale += found[k].index == NOBODY
+        for k in range(slots.count):
+            self.renewed[stale] = slots.ids[k]
+            stale += nearest[slots.ids[k]].index == UNANSWERED
         if stale:
             self.renew(stale)
             batch.last_resort = True
@@ -263,42 +267,82 @@ cdef class FilterIndex(FilteredIndex):
         for k in range(item * CONSULTS_PER_ITEM,
                        min((item + 1) * CONSULTS_PER_ITEM, batch.slots.count)):
             x = batch.slots.ids[k]
-            if batch.answers[k].index != NOBODY or self.job.halted(thread, 0):
+            if batch.nearest[x].index != UNANSWERED or self.job.halted(thread, 0):
                 continue
-            restart(shortlist)
+            self.begin_search(shortlist, NOBODY)
             if not self.consult(x, shortlist):
-                restart(shortlist)
-                if batch.last_resort:
-                    self.scan(x, self.covered, True, shortlist, thread)
+                if not batch.last_resort:
+                    continue
+                self.begin_search(shortlist, NOBODY)
+                self.scan(x, self.covered, True, shortlist, thread)
             self.account(shortlist, thread)
-            batch.answers[k] = self.ties.choose(x, shortlist, NOBODY)
+            batch.nearest[x] = self.ties.choose(x, shortlist, NOBODY)
+
+    # Merging.
 
     cdef int merge(self, idx x, idx y, double height) except -1 nogil:
         cdef idx side, duplicate
         cdef const Merge* merge = &self.forest.merges[self.forest.count]
-        cdef double bound = self.centroids.union_bound(x, y, self.lists.bounds[x],
-                                                       self.lists.bounds[y])
         for side in range(2):
             duplicate = self.reveal_for(y if side else x)
             if duplicate != NOBODY:
                 self.inherit(duplicate, y if side else x)
+        self.bound_union(x, y)
         self.join(x, y, height)
         if self.hidden is not None and merge.left < self.forest.n:
             self.hidden.follow(self.forest, x)
         if self.hidden is not None and merge.right < self.forest.n:
             self.hidden.follow(self.forest, y)
-        self.filter.locate(y)
-        self.covered.discard(x)
-        self.unions.discard(x)
-        self.spent.discard(x)
-        self.spent.discard(y)
-        if not is_reducible(self.method):
-            self.covered.discard(y)
-            self.unions.add(y)
-        self.rewrite(y, x, bound)
-        if self.is_spent(y):
-            self.spent.add(y)
-        return self.job.tick(3000)
+        return self.list_unions(merge, 1)
+
+    cdef int merge_all(self, Slots slots, Item* nearest) except -1 nogil:
+        cdef Batch pairs = Batch(slots, nearest, False, False)
+        self.job.each_span(SpanTask(<SpanWork>FilterIndex.bound_unions, <void*>self, &pairs),
+                           slots.count, self.centroids.cost_of_key())
+        self.centroids.join_all(&pairs)
+        return self.list_unions(self.forest.merges + self.forest.count - slots.count, slots.count)
+
+    cdef inline void bound_union(self, idx x, idx y) noexcept nogil:
+        self.lists.bounds[y] = self.centroids.union_bound(x, y, self.lists.bounds[x],
+                                                          self.lists.bounds[y])
+
+    cdef idx bound_unions(self, const Batch* pairs, Span span) noexcept nogil:
+        cdef idx k, x
+        for k in range(span.start, span.stop):
+            x = pairs.slots.ids[k]
+            self.bound_union(min(x, pairs.nearest[x].index), max(x, pairs.nearest[x].index))
+        return span.stop
+
+    cdef int list_unions(self, const Merge* merges, idx count) except -1 nogil:
+        cdef idx k
+        for k in range(count):
+            self.covered.discard(merges[k].low)
+            self.unions.discard(merges[k].low)
+            self.spent.discard(merges[k].low)
+            self.spent.discard(merges[k].high)
+            if not is_reducible(self.method):
+                self.covered.discard(merges[k].high)
+                self.unions.add(merges[k].high)
+        self.job.each_span(SpanTask(<SpanWork>FilterIndex.locate_unions, <void*>self, merges),
+                           count, self.filter.padded)
+        self.job.each_span(SpanTask(<SpanWork>FilterIndex.unite_lists, <void*>self, merges), count,
+                           1000 + 5 * self.filter.padded)
+        for k in range(count):
+            if self.is_spent(merges[k].high):
+                self.spent.add(merges[k].high)
+        return 0
+
+    cdef idx locate_unions(self, const Merge* merges, Span span) noexcept nogil:
+        cdef idx k
+        for k in range(span.start, span.stop):
+            self.filter.locate(merges[k].high)
+        return span.stop
+
+    cdef idx unite_lists(self, const Merge* merges, Span span) noexcept nogil:
+        cdef idx k
+        for k in range(span.start, span.stop):
+            self.rewrite(merges[k].high, merges[k].low)
+        return span.stop
 
     cdef void inherit(self, idx duplicate, idx point) noexcept nogil:
         """A revealed point has the list of its equal, and that one too."""

@@ -5,13 +5,17 @@ from core.threads cimport Task, Work
 from core.tuning cimport (BATCHES_PER_THREAD, COST_OF_A_SHARD, FEWEST_BLOCKS, LONG_LIST,
                           MOST_QUERIES, TARGETS_PER_MATCH)
 
+cdef enum:
+    LOCKS = 1024
+
 
 @cython.final
 cdef class ListFilter(Filter):
     cdef Lists lists  # by slot
     cdef Lists found  # by thread and packed query, until they are merged into `lists`
     cdef float* limits  # by slot, during a symmetric pass
-    cdef int64_t lock
+    cdef double ceiling  # of the keys that are worth listing
+    cdef int64_t locks[LOCKS]  # each for the lists of the slots that end in its number
     cdef Executor executor
 
     cdef int make_lists(self, idx length) except -1:
@@ -39,9 +43,13 @@ cdef class ListFilter(Filter):
             self.lists.insert(target, slot, bound)
             self.limits[target] = self.limit_for(self.lists.bounds[target])
 
-    cdef inline void take_lock(self, bint shared) noexcept nogil:
-        while shared and not atomic_swap_if(&self.lock, False, True):
+    cdef inline void lock(self, idx slot, bint shared) noexcept nogil:
+        while shared and not atomic_swap_if(&self.locks[slot % LOCKS], False, True):
             yield_core()
+
+    cdef inline void unlock(self, idx slot, bint shared) noexcept nogil:
+        if shared:
+            atomic_swap(&self.locks[slot % LOCKS], False)
 
     cdef void compare(self, Slots queries, Slots targets, const float* target_limits, bint shared,
                       int thread) noexcept nogil:
@@ -52,21 +60,22 @@ cdef class ListFilter(Filter):
         while queries.count:
             some = slice_of(queries, 0, self.most_queries)
             self.pack(some, target_limits, thread)
-            self.take_lock(shared)
-            for k in range(some.count):
-                self.found.clear(owner + k, self.lists.bounds[some.ids[k]])
-                self.scratch[thread].fronts[k] = self.lists.keys[some.ids[k] * length]
-                self.scratch[thread].limits[k] = self.limit_for(self.found.bounds[owner + k])
-            atomic_swap(&self.lock, False)
-            self.sweep(targets, thread)
-            self.take_lock(shared)
             for k in range(some.count):
                 query = some.ids[k]
+                self.lock(query, shared)
+                self.found.clear(owner + k, self.lists.bounds[query])
+                self.scratch[thread].fronts[k] = self.lists.keys[query * length]
+                self.unlock(query, shared)
+                self.scratch[thread].limits[k] = self.limit_for(self.found.bounds[owner + k])
+            self.sweep(targets, thread)
+            for k in range(some.count):
+                query = some.ids[k]
+                self.lock(query, shared)
                 for j in range((owner + k) * length, (owner + k + 1) * length):
                     if self.found.slots[j] != NOBODY:
                         self.lists.insert(query, self.found.slots[j], self.found.keys[j])
                 self.limits[query] = self.limit_for(self.lists.bounds[query])
-            atomic_swap(&self.lock, False)
+                self.unlock(query, shared)
             queries = slice_of(queries, some.count, queries.count)
 
     cdef int relist(self, Slots queries, Slots targets) except -1 nogil:
@@ -74,7 +83,7 @@ cdef class ListFilter(Filter):
         cdef idx k
         cdef bint symmetric = queries.ids == targets.ids and queries.count == targets.count
         for k in range(queries.count):
-            self.lists.clear(queries.ids[k], INFINITY)
+            self.lists.clear(queries.ids[k], self.ceiling)
         if self.executor.takes(queries.count, targets.count):
             return self.executor.relist(self.centroids.forest, self.lists, queries, symmetric)
         if not symmetric:
@@ -130,7 +139,7 @@ cdef class ListFilter(Filter):
 cdef ListFilter new_list_filter(Centroids centroids, frame, Executor executor):
     cdef ListFilter filter = ListFilter.__new__(ListFilter)
     filter.attach(centroids, frame)
-    filter.executor = executor
+    filter.executor, filter.ceiling = executor, INFINITY
     return filter
 
 

@@ -84,6 +84,9 @@ cdef class GraphIndex(Index):
 
     # The rule.
 
+    cdef void prefetch(self, idx slot) noexcept nogil:
+        """Start fetching what key() will read."""
+
     cdef double key(self, const Edge* edge, const Star* a, const Star* b) noexcept nogil:
         """A number in the order of the edges' distances."""
         abstract()

@@ -4,14 +4,17 @@
 
 from core.methods cimport WARD
 from core.sorting cimport Item, sort_here
-from core.threads cimport Task, Work
-from core.tuning cimport CROWD, ORDINARY_SEARCH, SEARCHES_PER_ITEM, SHARE_TO_ORDER
+from core.threads cimport SpanTask, SpanWork, Task, Work
+from core.tuning cimport (CROWD, ORDINARY_SEARCH, SEARCHES_PER_ITEM, SHARE_TO_ORDER,
+                          SHARE_TO_REFIT)
 
 
 cdef class KdIndex(CentroidIndex):
     cdef KdTree tree
     cdef double* centres
     cdef double* bounds  # by slot: for closer(); or minus the slot, for offer_lowest()
+    cdef slot_t* in_order  # of the tree: some of its slots
+    cdef unsigned char* wanted  # by place; all false between batches
     cdef double rounding
     cdef idx crowd  # of ties, beyond which a search offers only the lowest slots
 
@@ -32,13 +35,21 @@ cdef class KdIndex(CentroidIndex):
         if self.bounds or self.method == WARD or self.centroids.has_spread:
             self.tree.traits = self.centroids.traits
         self.tree.allocate(self.job, n, self.centroids.features)
+        self.in_order = <slot_t*>self.job.take(n, sizeof(slot_t))
+        self.wanted = <unsigned char*>self.job.slots(ceil_div(n, sizeof(slot_t)))
         with nogil:
-            for slot in range(n):
-                self.locate(slot)
-                self.tree.items[slot].index = slot
-                self.job.tick(10)
+            self.job.each_span(SpanTask(<SpanWork>KdIndex.locate_some, <void*>self, NULL), n,
+                               5 * self.centroids.features)
             self.rebuild(n)
         return 0
+
+    @cython.final
+    cdef idx locate_some(self, void* _, Span span) noexcept nogil:
+        cdef idx slot
+        for slot in range(span.start, span.stop):
+            self.locate(slot)
+            self.tree.items[slot].index = slot
+        return span.stop
 
     @cython.final
     cdef inline void locate(self, idx slot) noexcept nogil:
@@ -51,10 +62,9 @@ cdef class KdIndex(CentroidIndex):
     @cython.final
     cdef int rebuild(self, idx listed) except -1 nogil:
         cdef Item* items = self.tree.items
-        cdef idx k, count = 0
-        for k in range(listed):
-            items[count] = items[k]
-            count += self.forest.is_live(items[k].index)
+        cdef idx k, count = self.list_live(listed)
+        for k in range(count):
+            items[k].index = self.in_order[k]
         self.tree.build(count)
         if self.hidden is not None:
             for k in range(count):
@@ -63,12 +73,25 @@ cdef class KdIndex(CentroidIndex):
         return 0
 
     @cython.final
+    cdef idx list_live(self, idx listed) except -1 nogil:
+        """Of so many of the tree's items, into `in_order`."""
+        return self.job.sift(SpanTask(<SpanWork>KdIndex.keep_live, <void*>self, NULL), listed, 10,
+                             self.in_order)
+
+    @cython.final
+    cdef idx keep_live(self, void* _, Span span) noexcept nogil:
+        cdef idx k, end = span.start
+        for k in range(span.start, span.stop):
+            self.in_order[end] = self.tree.items[k].index
+            end += self.forest.is_live(self.tree.items[k].index)
+        return end
+
+    @cython.final
     cdef inline int prepare(self) except -1 nogil:
         # Means drift out of their cells, and leaves empty.
         if self.forest.live() * 2 <= self.tree.count and self.tree.count > BRANCHES:
             self.rebuild(self.tree.count)
-        self.tree.refit()
-        return 0
+        return self.tree.refit()
 
     @cython.final
     cdef void gather(self, idx x, idx floor, Shortlist* shortlist, int thread) noexcept nogil:
@@ -124,21 +147,45 @@ cdef class KdIndex(CentroidIndex):
             self.gather(x, floor, shortlist, 0)
         return 0
 
-    cdef int nearest_of_all(self, slot_t* slots, idx count, Item* found) except -1 nogil:
-        cdef idx k, ordered = 0
-        cdef char* wanted = <char*>found
+    cdef int nearest_of_all(self, Slots slots, Item* nearest) except -1 nogil:
+        return self.answer_all(Batch(slots, nearest, False, False))
+
+    cdef int first_neighbours(self, Item* nearest) except -1:
+        if not self.ties.canonical:  # a replay runs on the calling thread
+            return Index.first_neighbours(self, nearest)
+        with nogil:
+            return self.answer_all(Batch(Slots(self.in_order, self.list_live(self.tree.count)),
+                                         nearest, False, True))
+
+    @cython.final
+    cdef int answer_all(self, Batch batch) except -1 nogil:
+        cdef Slots slots = batch.slots
         self.prepare()
-        if count * SHARE_TO_ORDER > self.tree.count:
-            memset(wanted, 0, self.tree.count)
-            for k in range(count):
-                wanted[self.tree.place[slots[k]]] = True
-            for k in range(self.tree.count):
-                if wanted[k]:
-                    slots[ordered] = <slot_t>-self.tree.entry(0, k)[MINUS_SLOT]
-                    ordered += 1
-        cdef Batch batch = Batch(Slots(slots, count), found, False)
+        if slots.count * SHARE_TO_ORDER > self.tree.count and not batch.above:
+            self.job.each_span(SpanTask(<SpanWork>KdIndex.want, <void*>self, &slots), slots.count,
+                               5)
+            batch.slots.ids = self.in_order
+            self.job.sift(SpanTask(<SpanWork>KdIndex.keep_wanted, <void*>self, NULL),
+                          self.tree.count, 3, self.in_order)
         return self.job.each(Task(<Work>KdIndex.answer_some, <void*>self, &batch),
-                             ceil_div(count, SEARCHES_PER_ITEM), 200 * SEARCHES_PER_ITEM)
+                             ceil_div(slots.count, SEARCHES_PER_ITEM),
+                             200 * min(slots.count, <idx>SEARCHES_PER_ITEM))
+
+    @cython.final
+    cdef idx want(self, const Slots* slots, Span span) noexcept nogil:
+        cdef idx k
+        for k in range(span.start, span.stop):
+            self.wanted[self.tree.place[slots.ids[k]]] = True
+        return span.stop
+
+    @cython.final
+    cdef idx keep_wanted(self, void* _, Span span) noexcept nogil:
+        cdef idx k, end = span.start
+        for k in range(span.start, span.stop):
+            if self.wanted[k]:
+                self.in_order[end] = <slot_t>-self.tree.entry(0, k)[MINUS_SLOT]
+                self.wanted[k], end = False, end + 1
+        return end
 
     @cython.final
     cdef void answer_some(self, const Batch* batch, idx item, int thread) noexcept nogil:
@@ -147,34 +194,64 @@ cdef class KdIndex(CentroidIndex):
         cdef idx k, count = batch.slots.count
         for k in range(item * SEARCHES_PER_ITEM, min((item + 1) * SEARCHES_PER_ITEM, count)):
             if k + 16 < count:  # the candidates are mostly the searchers next door
-                self.prefetch(slots[k + 16])
+                self.centroids.prefetch(slots[k + 16])
+                prefetch(self.centres + slots[k + 16] * self.centroids.features)
+                prefetch(self.tree.place + slots[k + 16])
+                prefetch(batch.nearest + slots[k + 16])
                 prefetch(self.centroids.offset(slots[k + 8]))
             if self.job.halted(thread, 0):
                 return
-            restart(shortlist)
-            self.gather(slots[k], NOBODY, shortlist, thread)
-            batch.answers[k] = self.ties.choose(slots[k], shortlist, NOBODY)
-
-    cdef void prefetch(self, idx slot) noexcept nogil:
-        prefetch(self.centres + slot * self.centroids.features)
-        prefetch(self.centroids.point(slot))
-        prefetch(self.centroids.traits + slot)
-        prefetch(self.centroids.offset_of + slot)
-        prefetch(self.tree.place + slot)
+            self.begin_search(shortlist, NOBODY)
+            self.gather(slots[k], slots[k] if batch.above else NOBODY, shortlist, thread)
+            batch.nearest[slots[k]] = self.ties.choose(slots[k], shortlist, NOBODY)
+            if batch.above:
+                batch.nearest[slots[k]].key = shortlist.best
 
     cdef int merge(self, idx x, idx y, double height) except -1 nogil:
-        # The union's mean is nearer to the larger part's cell.
-        cdef idx larger = x if self.forest.mass(x) > self.forest.mass(y) else y
-        cdef idx place = self.tree.place[larger], side, duplicate
+        cdef idx side, duplicate
         for side in range(2):
             duplicate = self.reveal_for(y if side else x)
             if duplicate != NOBODY:
                 self.tree.put(self.tree.place[duplicate], duplicate)
-        self.tree.remove(self.tree.place[x + y - larger])
+        self.touch(x, y)
         self.join(x, y, height)
-        self.locate(y)
-        self.tree.put(place, y)
+        self.move(&self.forest.merges[self.forest.count - 1])
         return 0
+
+    cdef int merge_all(self, Slots slots, Item* nearest) except -1 nogil:
+        cdef Batch pairs = Batch(slots, nearest, False, False)
+        cdef const Merge* merges = self.forest.merges + self.forest.count
+        cdef idx k
+        if slots.count * SHARE_TO_REFIT > self.tree.count:
+            self.tree.all_dirty = True
+        else:
+            for k in range(slots.count):
+                self.touch(slots.ids[k], nearest[slots.ids[k]].index)
+        self.centroids.join_all(&pairs)
+        return self.job.each_span(SpanTask(<SpanWork>KdIndex.move_some, <void*>self, merges),
+                                  slots.count, 20 * self.tree.rows(0))
+
+    @cython.final
+    cdef inline void touch(self, idx x, idx y) noexcept nogil:
+        self.tree.touch(self.tree.place[x])
+        self.tree.touch(self.tree.place[y])
+
+    @cython.final
+    cdef inline void move(self, const Merge* merge) noexcept nogil:
+        """The union takes the place of its larger part, to whose cell its mean is nearer."""
+        cdef idx kept = self.tree.place[merge.high], vacated = self.tree.place[merge.low]
+        if self.forest.node_mass(merge.left) > self.forest.node_mass(merge.right):
+            kept, vacated = vacated, kept
+        self.tree.blank(0, vacated)
+        self.locate(merge.high)
+        self.tree.write(kept, merge.high)
+
+    @cython.final
+    cdef idx move_some(self, const Merge* merges, Span span) noexcept nogil:
+        cdef idx k
+        for k in range(span.start, span.stop):
+            self.move(merges + k)
+        return span.stop
 
     cdef void watch(self, idx z, double bound) noexcept nogil:
         # Nothing undercuts 0, so equal points need not find one another.

@@ -4,7 +4,7 @@
 # the child's row, so maxima are stored negated. A leaf has no upper corner, and NaN where empty.
 
 from core.sorting cimport Item, select_first
-from core.threads cimport Task, Work
+from core.threads cimport SpanTask, SpanWork, Task, Work
 from core.tuning cimport AXIS_SAMPLE, BUILT_BY_ONE_THREAD
 
 cdef enum:
@@ -54,6 +54,7 @@ cdef class KdTree:
     cdef slot_t* dirty  # leaves whose ancestors are out of date
     cdef unsigned char* is_dirty
     cdef idx dirty_count
+    cdef bint all_dirty
 
     cdef int allocate(self, Job job, idx n, idx features) except -1:
         cdef idx level = 0, nodes = n
@@ -94,7 +95,7 @@ cdef class KdTree:
 
     cdef int build(self, idx count) except -1 nogil:
         """From the first `count` items."""
-        cdef idx level, k, span = BRANCHES, nodes = ceil_div(count, BRANCHES)
+        cdef idx k, span = BRANCHES, nodes = ceil_div(count, BRANCHES)
         self.count, self.top = count, 0
         while span < count:
             span *= 2
@@ -108,14 +109,25 @@ cdef class KdTree:
             self.top += 1
             for k in range(nodes, round_up(nodes, BRANCHES)):
                 self.blank(self.top, k)
-            for k in range(nodes):
-                self.enclose(self.top - 1, k)
-                self.job.tick(50)
             nodes = ceil_div(nodes, BRANCHES)
+        return self.enclose_all()
+
+    cdef int enclose_all(self) except -1 nogil:
+        cdef idx level, k, nodes = self.count
+        for level in range(self.top):
+            nodes = ceil_div(nodes, BRANCHES)
+            self.job.each_span(SpanTask(<SpanWork>KdTree.enclose_some, <void*>self, &level), nodes,
+                               10 * self.rows(1))
         for k in range(self.dirty_count):
             self.is_dirty[self.dirty[k]] = False
-        self.dirty_count = 0
+        self.dirty_count, self.all_dirty = 0, False
         return 0
+
+    cdef idx enclose_some(self, const idx* level, Span span) noexcept nogil:
+        cdef idx k
+        for k in range(span.start, span.stop):
+            self.enclose(level[0], k)
+        return span.stop
 
     cdef void halve(self, idx start, idx span) noexcept nogil:
         """Split the items of an aligned span along their widest axis, in the span's middle."""
@@ -208,8 +220,10 @@ cdef class KdTree:
         self.blank(0, place)
         self.touch(place)
 
-    cdef void refit(self) noexcept nogil:
+    cdef int refit(self) except -1 nogil:
         cdef idx k, parent, changed, level = 0
+        if self.all_dirty:
+            self.enclose_all()
         while self.dirty_count:
             changed = 0
             for k in range(self.dirty_count):
@@ -222,6 +236,7 @@ cdef class KdTree:
                     self.is_dirty[parent], self.dirty[changed] = True, parent
                     changed += 1
             self.dirty_count, level = changed, level + 1
+        return 0
 
     # Searching.
 

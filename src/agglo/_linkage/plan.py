@@ -18,7 +18,7 @@ Driver = Literal[
     "chain", "rounds", "heap", "closest pair", "speculative", "prim", "plain prim",
     "oldest pair", "kruskal",
 ]  # fmt: skip
-TieBreaker = Literal["exact", "replay", "ranks", "numbers", "edges"]
+TieBreaker = Literal["exact", "replay", "none", "ranks", "numbers", "edges"]
 Duplicates = Literal["ordinary", "merged", "hidden", "linked", "grouped"]
 
 GEOMETRIC = ("ward", "centroid", "median")
@@ -50,6 +50,7 @@ _WORDS = {
     "plain prim": "Prim's spanning tree",
     "exact": "SciPy's, from its own distances",
     "replay": "SciPy's, by replaying its arithmetic where it decides",
+    "none": "SciPy's, by its chain if there are any",
     "ranks": "canonical",
 }
 
@@ -150,6 +151,11 @@ class Plan:
 
 def make_plan(profile: Profile) -> Plan:
     plan = plan_for(profile, _choose_index(profile))
+    few = plan.features < tuning.DOUBTFUL_FEATURES.start  # so that no hand-over is likely
+    if few and (plan.index, plan.driver) == ("k-d tree", "chain") and profile.distinct == plan.n:
+        return replace(
+            plan, driver="rounds", tie_breaker="none", duplicates="ordinary", fallback=plan
+        )
     deep = plan.features >= tuning.FEATURES_TO_SPECULATE
     if not (deep and (plan.index, plan.driver) == ("filter", "heap") and plan.fallback):
         return plan

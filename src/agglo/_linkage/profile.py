@@ -51,6 +51,7 @@ class Frame(NamedTuple):
 
     origin: Floats  # amid the data, and not moved by outliers
     largest: float  # no coordinate is farther from it
+    in_bytes: bool = False  # whether to filter in bytes first, even where that is slower
 
 
 class Spread(NamedTuple):

@@ -84,7 +84,9 @@ def _from_points(plan: Plan, profile: Profile, request: Request) -> Floats:
     job, points, ranked = profile.job, profile.source, profile.ranked
     assert isinstance(points, Points)
     labels, heads, duplicates, exponent = ranked and ranked.order, None, None, points.exponent
-    if plan.duplicates != "ordinary" and (classes := profile.duplicates):
+    if any(each.duplicates != "ordinary" for each in plan.with_fallbacks()) and (
+        classes := profile.duplicates
+    ):
         duplicates = kernels.Duplicates(job, classes.order, classes.starts)
         heads = np.sort(classes.firsts()) if plan.duplicates == "grouped" else None
     prepared = None
