@@ -26,7 +26,7 @@ cdef enum:  # sorting
 cdef enum:  # distances
     BLOCK = 256  # columns in one request; 2 KB a row, so that a batch stays in L1. BITS: members
     BATCH = 8  # rows in one request: two tiles
-    STRIP = 64  # rows that share a block of packed columns while it is in the cache
+    STRIP = 64  # rows that share a BLOCK of packed columns while it is in the cache
     PACKED_BYTES = 1 << 17  # of columns at a time: they stay in L2 beside the strip's rows
     STREAMED = 512  # given distances in a run: about as many cache lines as can be on their way
     LISTED_BITS_PER_WORD = 1  # that take as long to look up as a word of two bitsets to compare

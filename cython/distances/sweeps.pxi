@@ -79,7 +79,7 @@ cdef class Sweep:
     @cython.final
     cdef int each_pair(self, Distances source) except -1:
         """Every pair once. No two threads hold the same row."""
-        cdef idx height = STRIP * BLOCK // source.widest_run
+        cdef idx height = STRIP * BLOCK // source.widest_run  # as many pairs for each run
         self.source, self.columns = source, source.columns_of(NULL, source.n)
         return source.job.run(Task(<Work>Sweep.upper_strip, <void*>self, &height),
                               ceil_div(source.n, height),

@@ -105,7 +105,7 @@ cdef class Rounds:
             self.found)))
 
     cdef int merge(self, Slots pairs) except -1 nogil:
-        self.index.merge_all(pairs, self.nearest)
+        self.index.merge_all(Pairs(pairs, self.nearest))
         self.credit += SEARCHES_PER_MERGE * pairs.count
         return self.forest.tick(100)
 

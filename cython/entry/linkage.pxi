@@ -60,10 +60,12 @@ cdef class Clustering:
         executor = executor or Executor()
         self.effort.spent, self.effort.budget = 0, plan.budget
         # The layout of SciPy's heap or chain decides ties, and comes of its whole history.
-        if isinstance(self.ties, NoTies) or (plan.driver == "heap" and not forest.is_done()):
-            forest.rewind()
-        cdef bint goes_on = plan.by_centroids and forest.count > 0  # with the same centroids
+        cdef bint anew = isinstance(self.ties, NoTies) or (
+            plan.driver == "heap" and not forest.is_done())
+        cdef bint goes_on = plan.by_centroids and forest.count > 0 and not anew  # same centroids
         self.job.recover(self.before_index if goes_on else self.after_forest)
+        if anew:
+            forest.rewind()
         # Replays can pass the budget after the last merge, and progress must still have room.
         self.job.reserved = RESERVED_PERCENT / 100.0 * (plan.tie_breaker in ("replay", "none"))
         self.job.stage(1)
@@ -76,10 +78,11 @@ cdef class Clustering:
             run_prim(new_frontier(plan.index, self.source, frame, executor), forest, self.ties,
                      points, self.duplicates)
         elif not (goes_on and forest.is_done()):  # or only heights are left to replay
-            index = (self.new_centroid_index(plan, frame, executor, goes_on) if plan.by_centroids
-                     else self.new_general_index(plan, frame, executor))
+            horizon = horizon_for(plan, self.ties, self.limit)
+            index = (self.new_centroid_index(plan, frame, executor, goes_on, horizon)
+                     if plan.by_centroids else self.new_general_index(plan, frame, executor))
             if not forest.is_done():
-                drive(plan.driver, index, horizon_for(plan, self.ties, self.limit))
+                drive(plan.driver, index, horizon)
             self.job.release(self.before_index)
         return linkage_matrix(forest, self.ties, slots_of(self.labels), self.as_found)
 
@@ -100,7 +103,8 @@ cdef class Clustering:
         repeat_merges(index, made)
         return index
 
-    cdef Index new_centroid_index(self, plan, frame, Executor executor, bint goes_on):
+    cdef Index new_centroid_index(self, plan, frame, Executor executor, bint goes_on,
+                                  double horizon):
         cdef Method method = METHODS[plan.method]
         cdef CentroidIndex index
         if not goes_on:
@@ -114,8 +118,8 @@ cdef class Clustering:
             index = Members() if plan.index == "members" else KdIndex()
         index.attach(self.forest, self.ties, method, self.job.workers)
         index.centroids, index.hidden, index.effort = self.centroids, self.hidden, self.effort
-        if plan.driver == "rounds":
-            index.horizon = min(horizon_for(plan, self.ties, self.limit), DBL_MAX)
+        if plan.driver == "rounds":  # whose first lists already end there
+            index.horizon = min(horizon, DBL_MAX)
         if plan.index == "members":
             (<Members>index).list_members(self.source)
 

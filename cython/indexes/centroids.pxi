@@ -122,13 +122,13 @@ cdef class Centroids:
         self.combine(x, y, &self.offset_count)
         self.forest.join(x, y, height)
 
-    cdef int join_all(self, const Batch* pairs) except -1 nogil:
+    cdef int join_all(self, const Pairs* pairs) except -1 nogil:
         self.forest.job.each_span(SpanTask(<SpanWork>Centroids.join_some, <void*>self, pairs),
                                   pairs.slots.count, 2 * self.cost_of_key())
         self.forest.count += pairs.slots.count
         return 0
 
-    cdef idx join_some(self, const Batch* pairs, Span span) noexcept nogil:
+    cdef idx join_some(self, const Pairs* pairs, Span span) noexcept nogil:
         cdef idx k, x, y
         cdef int64_t row = 0
         for k in range(span.start, span.stop):

@@ -4,7 +4,11 @@ from core.methods cimport Method
 from core.sorting cimport Item
 
 
-cdef struct Batch:  # of searches or merges
+cdef struct Pairs:  # each slot with its nearest
+    Slots slots
+    const Item* nearest  # by slot
+
+cdef struct Batch:  # of searches
     Slots slots
     Item* nearest  # by slot
     bint last_resort
@@ -67,8 +71,8 @@ cdef class Index:
         """NOBODY for a slot whose nearest is beyond the horizon."""
         abstract()
 
-    cdef int merge_all(self, Slots slots, Item* nearest) except -1 nogil:
-        """Join each of these slots with its nearest. No slot is in two pairs."""
+    cdef int merge_all(self, Pairs pairs) except -1 nogil:
+        """No slot is in two of them."""
         abstract()
 
     # For the heap and the closest-pair drivers.

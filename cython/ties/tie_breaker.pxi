@@ -69,7 +69,7 @@ cdef class TieBreaker:
         return estimate
 
     cdef int preview(self, Forest forest) except -1 nogil:
-        """Look at the first merges, to fail early if settle() is going to."""
+        """Look at the first merges, to fail early where settle() probably would."""
         return 0
 
     cdef int settle(self, Forest forest, Item* by_height) except -1 nogil:

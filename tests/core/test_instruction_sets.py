@@ -40,7 +40,10 @@ def results():
                 )
                 yield f"{path} {d} {ties}", forced(X, *path, ties, threads=2)
     for method in "single", "ward":
-        yield f"bytes {method}", forced(draw(repeats, 500, 70), method, index="filter", in_bytes=True)
+        yield (
+            f"bytes {method}",
+            forced(draw(repeats, 500, 70), method, index="filter", in_bytes=True),
+        )
     X = np.r_[np.eye(150), 0.01 * draw(gaussian, 300, 150) - 0.5]
     for budget in np.geomspace(1e6, 1e8, 9):
         yield (

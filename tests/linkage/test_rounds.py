@@ -11,7 +11,8 @@ from agglo._linkage import run, tuning
 
 by_centroids = pytest.mark.parametrize("index", ["k-d tree", "filter"])
 reducible = pytest.mark.parametrize(
-    ("method", "metric"), [("ward", "euclidean"), ("average", "cosine"), ("weighted", "sqeuclidean")]
+    ("method", "metric"),
+    [("ward", "euclidean"), ("average", "cosine"), ("weighted", "sqeuclidean")],
 )
 
 

@@ -98,7 +98,7 @@ def test_idle_workers_are_kept_until_the_call_ends(cluster, client, tasks, monke
 # Workers short of memory.
 
 USED = 10**8
-NEEDED = N * (400 + 16 * FEATURES) + N * 8 * FEATURES  # a worker's state, and the points as sent
+NEEDED = N * (400 + 17 * FEATURES) + N * 8 * FEATURES  # a worker's state, and the points as sent
 
 
 @pytest.fixture

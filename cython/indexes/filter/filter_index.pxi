@@ -1,11 +1,11 @@
-# Many features: each cluster keeps a list of candidates from the float32 filter, and a bound on
+# Many features: each cluster keeps a list of candidates from the filter, and a bound on
 # everything else. Lists survive merges, so most searches read one list and measure a pair or two.
 #
 # Under a reducible method, a bound also holds for unions of unlisted clusters. Under centroid and
 # median it does not: there the lists cover only the clusters that were alive at the start, and
 # the few unions are scanned.
 #
-# The first lists take O(n^2 d), and each renewal O(n d), all in float32.
+# The first lists take O(n^2 d), and each renewal O(n d), in float32 or bytes.
 
 from core.methods cimport is_reducible
 from core.sorting cimport Item
@@ -295,18 +295,18 @@ cdef class FilterIndex(FilteredIndex):
             self.hidden.follow(self.forest, y)
         return self.list_unions(merge, 1)
 
-    cdef int merge_all(self, Slots slots, Item* nearest) except -1 nogil:
-        cdef Batch pairs = Batch(slots, nearest, False, False)
+    cdef int merge_all(self, Pairs pairs) except -1 nogil:
+        cdef idx count = pairs.slots.count
         self.job.each_span(SpanTask(<SpanWork>FilterIndex.bound_unions, <void*>self, &pairs),
-                           slots.count, self.centroids.cost_of_key())
+                           count, self.centroids.cost_of_key())
         self.centroids.join_all(&pairs)
-        return self.list_unions(self.forest.merges + self.forest.count - slots.count, slots.count)
+        return self.list_unions(self.forest.merges + self.forest.count - count, count)
 
     cdef inline void bound_union(self, idx x, idx y) noexcept nogil:
         self.lists.bounds[y] = self.centroids.union_bound(x, y, self.lists.bounds[x],
                                                           self.lists.bounds[y])
 
-    cdef idx bound_unions(self, const Batch* pairs, Span span) noexcept nogil:
+    cdef idx bound_unions(self, const Pairs* pairs, Span span) noexcept nogil:
         cdef idx k, x
         for k in range(span.start, span.stop):
             x = pairs.slots.ids[k]

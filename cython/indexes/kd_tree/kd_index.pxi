@@ -218,15 +218,15 @@ cdef class KdIndex(CentroidIndex):
         self.move(&self.forest.merges[self.forest.count - 1])
         return 0
 
-    cdef int merge_all(self, Slots slots, Item* nearest) except -1 nogil:
-        cdef Batch pairs = Batch(slots, nearest, False, False)
+    cdef int merge_all(self, Pairs pairs) except -1 nogil:
+        cdef Slots slots = pairs.slots
         cdef const Merge* merges = self.forest.merges + self.forest.count
         cdef idx k
         if slots.count * SHARE_TO_REFIT > self.tree.count:
             self.tree.all_dirty = True
         else:
             for k in range(slots.count):
-                self.touch(slots.ids[k], nearest[slots.ids[k]].index)
+                self.touch(slots.ids[k], pairs.nearest[slots.ids[k]].index)
         self.centroids.join_all(&pairs)
         return self.job.each_span(SpanTask(<SpanWork>KdIndex.move_some, <void*>self, merges),
                                   slots.count, 20 * self.tree.rows(0))

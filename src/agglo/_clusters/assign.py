@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from .._linkage.plan import GEOMETRIC
 from .._tree.labels import NO_CLUSTER, Clusters, LabelArray, grouped, read_clusters
 from .._tree.read import depths
 from .cut import forgiving
-from .measure import Members, Rule, first_least, measuring, members_of
+from .measure import Members, Rule, first_least, measuring, members_of, without_spreads
 
 _RULES: dict[str, Rule] = {
     "single": "least",
@@ -142,20 +143,14 @@ def _halves(source: Source, clusters: Clusters, method: Method, workers: int | N
     return shares
 
 
-def _to_centres(squares: Floats, spreads: Floats) -> Floats:
-    return np.sqrt(np.maximum(squares - spreads[:, None], 0))
-
-
 def _from_points(
     both: Points, n: int, members: Members, rule: Rule, workers: int | None, progress: Progress
 ) -> Iterator[Floats]:
     """By cluster and point, for one part of the new points after another."""
     with measuring(both, workers, progress) as ruler:
-        spreads = ruler.spreads(members) if rule == "squares" else None
-        for _, found in ruler.to_clusters(members, np.arange(n, both.n, dtype=np.int32), rule):
-            yield np.ldexp(
-                found if spreads is None else _to_centres(found, spreads), -ruler.exponent
-            )
+        measure = ruler.to_centres if rule == "squares" else partial(ruler.to_clusters, rule=rule)
+        for _, found in measure(members, np.arange(n, both.n, dtype=np.int32)):
+            yield np.ldexp(found, -ruler.exponent)
 
 
 def _from_distances(
@@ -189,4 +184,4 @@ def _from_distances(
         if combine is np.add:
             some *= members.shares[order]
         found = combine.reduceat(some, starts, axis=1).T
-        yield found if spreads is None else np.ldexp(_to_centres(found, spreads), -exponent)
+        yield found if spreads is None else np.ldexp(without_spreads(found, spreads), -exponent)

@@ -57,6 +57,11 @@ def first_least(values: Floats) -> NDArray[np.intp]:
     return np.asarray((values <= least + ROUNDING * np.abs(least)).argmax(axis=0))
 
 
+def without_spreads(squares: Floats, spreads: Floats) -> Floats:
+    """From the mean squares of the distances to clusters, the distances to their centres."""
+    return np.sqrt(np.maximum(squares - spreads[:, None], 0))
+
+
 class Centres(NamedTuple):
     """Where a distance is a multiple of a squared length, its mean over a cluster follows from the
     cluster's centre and spread, without any pair."""
@@ -81,20 +86,34 @@ class Ruler:
         self, members: Members, points: Slots, rule: Rule = "mean"
     ) -> Iterator[tuple[slice, Floats]]:
         """For one part of the points after another, their distances by cluster and point."""
-        step = self.points_at_once(members)
-        centres = self._centres(members) if self._goes_by_centres(rule) else None
-        for start in range(0, len(points), step):
-            part = slice(start, start + step)
-            if len(points) > step:
-                self.job.begin(start / len(points), len(points[part]) / len(points))
+        centres = self._centres(members) if rule == "mean" and self._is_a_square else None
+        for part in self._parts(members, points):
             if centres:
-                yield part, self._by_centres(centres, points[part])
+                yield part, self._by_centres(centres, points[part]) + centres.spreads[:, None]
             else:
                 yield part, kernels.to_clusters(self.distances, *members, points[part], rule)
 
+    def to_centres(self, members: Members, points: Slots) -> Iterator[tuple[slice, Floats]]:
+        """`to_clusters`, for the distances to their centres, were the metric Euclidean."""
+        if self.prepared and self.prepared.formula == "euclidean":
+            centres = self._centres(members)
+            for part in self._parts(members, points):
+                yield part, np.sqrt(self._by_centres(centres, points[part]))
+        else:
+            spreads = self.spreads(members)
+            for part, squares in self.to_clusters(members, points, "squares"):
+                yield part, without_spreads(squares, spreads)
+
+    def _parts(self, members: Members, points: Slots) -> Iterator[slice]:
+        step = self.points_at_once(members)
+        for start in range(0, len(points), step):
+            if len(points) > step:
+                self.job.begin(start / len(points), min(step, len(points) - start) / len(points))
+            yield slice(start, start + step)
+
     def among(self, members: Members) -> Iterator[tuple[slice, Floats]]:
         """`to_clusters` for the members themselves, which must weigh alike."""
-        if self._goes_by_centres("mean") or members.clusters > _RESULTS_PER_POINT:
+        if self._is_a_square or members.clusters > _RESULTS_PER_POINT:
             return self.to_clusters(members, members.points)
         sums = kernels.sums_among(self.distances, members.points, members.labels, members.clusters)
         sums /= np.bincount(members.labels)[:, None]
@@ -111,17 +130,15 @@ class Ruler:
 
     def spreads(self, members: Members) -> Floats:
         """By cluster, the mean square of the distances to its centre, were they Euclidean."""
-        if self._goes_by_centres("squares"):
-            return self._centres(members).spreads
         spreads = np.empty(members.clusters)
         for k, own in enumerate(np.split(*grouped(members.labels, members.clusters))[1:]):
             cluster = one_cluster(members.points[own], members.shares[own])
             spreads[k] = (cluster.shares * self.within(cluster, "squares")).sum() / 2
         return spreads
 
-    def _goes_by_centres(self, rule: Rule) -> bool:
-        formulas = {"mean": ("sqeuclidean", "cosine"), "squares": ("euclidean",)}.get(rule, ())
-        return self.prepared is not None and self.prepared.formula in formulas
+    @property
+    def _is_a_square(self) -> bool:
+        return self.prepared is not None and self.prepared.formula in ("sqeuclidean", "cosine")
 
     @cached_property
     def _places(self) -> Floats:
@@ -155,9 +172,7 @@ class Ruler:
         count = len(centres.means)
         both = np.concatenate([centres.means, self._places.take(points, axis=0)])
         squares = Prepared(both, "sqeuclidean").open(self.job)
-        found = kernels.between(squares, np.arange(count), np.arange(count, len(both)))
-        found += centres.spreads[:, None]
-        return found
+        return kernels.between(squares, np.arange(count), np.arange(count, len(both)))
 
 
 @contextmanager

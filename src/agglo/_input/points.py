@@ -80,6 +80,12 @@ class Points:
             return open_callable(job, self.X, self.metric, self.kwargs)
         return self.prepared.open(job)
 
+    @property
+    def default_spread(self) -> str | None:
+        """The keyword `V` or `VI`, if the metric takes that from the points."""
+        names = () if callable(self.metric) else {"V", "VI"}.intersection(self.metric.keywords)
+        return next((name for name in names if self.kwargs.get(name) is None), None)
+
     def reordered(self, order: Slots) -> Points:
         """Fingerprints are moved as bits, which leaves the rows of X as they were."""
         weights = None if self.sample_weight is None else self.sample_weight.take(order)

@@ -25,15 +25,13 @@ from .tables import read_table, table_shape
 
 def with_own_spread[S: Source](source: S) -> S:
     """With the default `V` or `VI` spelled out, so that it stays when the points change."""
-    if isinstance(source, Points) and not callable(source.metric):
-        for name in {"V", "VI"}.intersection(source.metric.keywords):
-            if source.kwargs.get(name) is None:
-                spread = (
-                    recipes.spread_of(name, source.X, np.ones(source.n))
-                    if isinstance(source, GappedPoints)
-                    else source.prepared.weights
-                )
-                return replace(source, kwargs={name: spread})
+    if isinstance(source, Points) and (name := source.default_spread):
+        spread = (
+            recipes.spread_of(name, source.X, np.ones(source.n))
+            if isinstance(source, GappedPoints)
+            else source.prepared.weights
+        )
+        return replace(source, kwargs={name: spread})
     return source
 
 

@@ -47,13 +47,11 @@ def weighed[S: (Points, GivenDistances, Points | GivenDistances, Graph)](
     if sample_weight is None:
         return source
     weights = read_weights(sample_weight, source.n)
-    if isinstance(source, Points) and not callable(source.metric):
-        for name in {"V", "VI"}.intersection(source.metric.keywords):
-            if source.kwargs.get(name) is None and (weights != 1).any():
-                if not weights.sum() > 1:
-                    raise ValueError(
-                        "Weights count as copies of their rows, and a variance needs more than "
-                        f"one in all. Scale `sample_weight` up, or pass `{name}`."
-                    )
-                source = replace(source, kwargs={name: recipes.spread_of(name, source.X, weights)})
+    if isinstance(source, Points) and (name := source.default_spread) and (weights != 1).any():
+        if not weights.sum() > 1:
+            raise ValueError(
+                "Weights count as copies of their rows, and a variance needs more than one in "
+                f"all. Scale `sample_weight` up, or pass `{name}`."
+            )
+        source = replace(source, kwargs={name: recipes.spread_of(name, source.X, weights)})
     return replace(source, sample_weight=weights)

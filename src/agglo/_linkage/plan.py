@@ -105,7 +105,7 @@ class Plan:
 
     @property
     def stops_early(self) -> bool:
-        """Whether a chain leaves out the merges above `max_distance`.
+        """Whether a chain or rounds leave out the merges above `max_distance`.
 
         That changes the order of the others, which decides SciPy's ties and how sums are rounded.
         """
@@ -151,8 +151,7 @@ class Plan:
 
 def make_plan(profile: Profile) -> Plan:
     plan = plan_for(profile, _choose_index(profile))
-    few = plan.features < tuning.DOUBTFUL_FEATURES.start  # so that no hand-over is likely
-    if few and (plan.index, plan.driver) == ("k-d tree", "chain") and profile.distinct == plan.n:
+    if (plan.index, plan.driver) == ("k-d tree", "chain") and _may_be_untied(profile):
         return replace(
             plan, driver="rounds", tie_breaker="none", duplicates="ordinary", fallback=plan
         )
@@ -164,6 +163,12 @@ def make_plan(profile: Profile) -> Plan:
     if profile.spread.on_grid:
         return surely
     return replace(plan, driver="speculative", duplicates="merged", fallback=surely)
+
+
+def _may_be_untied(profile: Profile) -> bool:
+    """And at so few features that no hand-over is likely."""
+    few = profile.features < tuning.DOUBTFUL_FEATURES.start
+    return few and profile.distinct == profile.n <= tuning.MOST_UNTIED_POINTS
 
 
 def possible_indexes(profile: Profile) -> set[Index]:

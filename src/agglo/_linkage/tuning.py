@@ -81,6 +81,7 @@ COST_OF_A_LIST = 5000  # keeping one costs as much as filtering so many points
 # Times the filter's cost that the tree may take: either estimate can be off by two. BITS
 OVERRUN, HEAP_OVERRUN = 2, 4  # the heap has more to lose, since it starts again
 
+MOST_UNTIED_POINTS = 300_000  # one such input in twenty has two heights that are tied by chance
 FEATURES_TO_SPECULATE = 24  # from here, doing without SciPy's heap is 1.5 times as fast. BITS
 
 # The nanoseconds a pair that ties may cost before rows take over: about half of their own. BITS

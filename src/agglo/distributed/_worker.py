@@ -95,12 +95,12 @@ class WorkerState:
 
 
 def state_bytes(points: Any, plan: Plan) -> int:
-    """The points; float32 centroids, and the offsets of unions or else columns; and lists.
+    """The points; centroids in float32 and bytes; the unions' offsets, or columns; and lists.
 
     A sparse entry is held twice, with its column and in room for two.
     """
     n, features = points.shape[0], width_of(points) * (4 if is_sparse(points) else 1)
-    return int(n * (400 + 12 * plan.listed + features * (12 if plan.method == "single" else 16)))
+    return int(n * (400 + 12 * plan.listed + features * (13 if plan.method == "single" else 17)))
 
 
 _states: WeakValueDictionary[str, WorkerState] = WeakValueDictionary()
