@@ -116,7 +116,8 @@ cdef class Clustering:
             index = WatchingIndex() if plan.driver == "heap" else FilterIndex()
         else:
             index = Members() if plan.index == "members" else KdIndex()
-        index.attach(self.forest, self.ties, method, self.job.workers)
+        index.attach(self.forest, self.ties, method,
+                     1 if plan.driver in ("chain", "heap") else self.job.workers)
         index.centroids, index.hidden, index.effort = self.centroids, self.hidden, self.effort
         if plan.driver == "rounds":  # whose first lists already end there
             index.horizon = min(horizon, DBL_MAX)

@@ -127,7 +127,7 @@ def test_the_default_plans_of_awkward_data(followed):
     gaps = np.where(rng.random((9000, 64)) < 0.01, -999, rng.normal(size=(9000, 64)))
     for X, method, metric, ties, expected in [
         (timestamps(9000), "average", "cosine", "canonical", ["k-d tree"]),
-        (timestamps(4000), "average", "cosine", "scipy", ["k-d tree", "rows"]),
+        (timestamps(4000), "average", "cosine", "scipy", ["k-d tree", "k-d tree", "rows"]),
         (gaps, "average", "cosine", "canonical", ["filter"]),
         (categories(5000, 80), "ward", "euclidean", "scipy", ["rows"]),
         (rng.normal(size=(100, 3000)), "single", "euclidean", "scipy", ["matrix"]),
@@ -163,7 +163,7 @@ def test_memory_is_checked_once_and_a_fallback_makes_do(monkeypatch, followed):
     monkeypatch.setattr(resources, "_UNCHECKED_BYTES", 0)
     monkeypatch.setenv("AGGLO_AVAILABLE_MEMORY", "9e6")
     assert_same_bits(agglo.linkage(X, "average", "cosine"), expected)
-    assert followed == ["k-d tree", "lists"]
+    assert followed == ["k-d tree", "k-d tree", "lists"]  # rounds, and then the chain
     monkeypatch.setenv("AGGLO_AVAILABLE_MEMORY", "4e6")
     with pytest.raises(MemoryError, match="Average linkage of 4,000 points"):
         agglo.linkage(X, "average", "cosine", progress=lambda done, _: reports.append(done))

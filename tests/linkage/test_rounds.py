@@ -1,4 +1,4 @@
-"""Rounds of reciprocal neighbours: short of credit, under a limit, and in place of SciPy's chain."""
+"""Rounds of reciprocal neighbours: short of credit, under a limit, and in place of the chain."""
 
 import numpy as np
 import pytest
