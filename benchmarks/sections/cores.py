@@ -27,8 +27,7 @@ def _with_sections(call):
 
     with mock.patch.object(kernels, "Job", timed_job):
         result = call()
-    (job,) = jobs
-    return result, seconds[: job.sections]
+    return result, seconds[: jobs[0].sections if jobs else 0]  # the short cut has no threads
 
 
 @lru_cache(maxsize=4)

@@ -133,7 +133,10 @@ cdef enum:  # graphs
 
 cdef enum:  # drivers and trees
     SEARCHES_PER_MERGE = 5  # in rounds: more than ordinary data needs, so that nobody waits. BITS
-    READ_PER_SEARCH = 64  # clusters that are checked in the time of one search. BITS
+    READ_PER_SEARCH = 256  # clusters that are checked in the time of a slow search. BITS
+    CREDIT_TO_READ = 4  # times the cost of checking all, so that most is left to wake them. BITS
+    SHARE_THAT_PAYS = 16  # of stale clusters: finding fewer takes longer than quick searches. BITS
+    MERGES_AFTER_READING = 16  # times its cost, if it did not pay: 16 checks a merge. BITS
     TILES_PER_ITEM = 4  # of leaf ordering, which then fill whole cache lines
     ORDERING_LOOKAHEAD = 16  # each step down a column is a cache miss, which hardware won't hide
     COST_TO_MOVE_PANEL = 20000  # to another core's cache

@@ -8,7 +8,8 @@
 
 from core.sorting cimport Item
 from core.threads cimport SpanTask, SpanWork
-from core.tuning cimport READ_PER_SEARCH, SEARCHES_PER_MERGE
+from core.tuning cimport (CREDIT_TO_READ, MERGES_AFTER_READING, READ_PER_SEARCH, SEARCHES_PER_MERGE,
+                          SHARE_THAT_PAYS)
 
 cdef struct LastSearch:
     slot_t merges, round
@@ -28,6 +29,7 @@ cdef class Rounds:
     cdef slot_t* depth_of  # by slot: its place on the path, if it is there
     cdef idx round, active_count, search_count, woken_count, depth
     cdef idx credit  # in searches
+    cdef idx next_reading  # the count of merges from which all clusters may be checked again
     cdef idx next_sleeper
 
     def __init__(self, Index index):
@@ -111,13 +113,15 @@ cdef class Rounds:
 
     cdef idx choose_searchers(self) except -1 nogil:
         """Returns how many there are: none if nothing more can merge."""
-        cdef idx k, x, stale = 0
+        cdef idx k, x, stale = 0, reading = 1 + self.active_count // READ_PER_SEARCH
         if self.forest.is_done():
             return 0
-        if self.credit * READ_PER_SEARCH > self.active_count:
-            self.credit -= 1 + self.active_count // READ_PER_SEARCH
+        if self.credit >= CREDIT_TO_READ * reading and self.forest.count >= self.next_reading:
+            self.credit -= reading
             stale = self.index.job.sift(SpanTask(<SpanWork>Rounds.keep_stale, <void*>self, NULL),
                                         self.drop_inactive(), 10, self.found)
+            if stale * SHARE_THAT_PAYS < self.active_count:
+                self.next_reading = self.forest.count + MERGES_AFTER_READING * reading
         if 0 < stale <= self.credit:
             self.searching, self.found = self.found, self.searching
             self.search_count, self.credit = stale, self.credit - stale

@@ -10,6 +10,7 @@ _Floats = NDArray[np.float64]
 _Slots = NDArray[np.int32]
 _Flags = NDArray[np.bool_]
 _Links = NDArray[np.void]
+_Frame = tuple[_Floats, float, bool]
 
 CANONICAL_TOLERANCE: float
 COORDINATE_TOLERANCE: float
@@ -89,7 +90,7 @@ class Remote(Executor):
     def __init__(self, searches: object, fewest_pairs: float) -> None: ...
 
 class FilterWorker:
-    def __init__(self, source: Distances, method: str, frame: tuple[_Floats, float]) -> None: ...
+    def __init__(self, source: Distances, method: str, frame: _Frame) -> None: ...
     def catch_up(self, changes: _Links) -> None: ...
     def list_within(self, slots: _Slots) -> _Links: ...
     def list_across(self, slots: _Slots, bounds: _Floats, split: int) -> _Links: ...
@@ -98,7 +99,7 @@ class FilterWorker:
 
 class RowWorker:
     def __init__(
-        self, source: Distances, method: str, frame: tuple[_Floats, float] | None, listed: int
+        self, source: Distances, method: str, frame: _Frame | None, listed: int
     ) -> None: ...
     def catch_up(self, changes: _Links) -> None: ...
     def list_within(self, slots: _Slots) -> _Links: ...
@@ -167,7 +168,7 @@ class Clustering:
     def follow(
         self,
         plan: object,
-        frame: tuple[_Floats, float] | None = None,
+        frame: _Frame | None = None,
         executor: Executor | None = None,
     ) -> _Floats: ...
 
@@ -187,7 +188,7 @@ def first_fault(
     plan: object,
     source: Distances,
     edges: Edges | None,
-    frame: tuple[_Floats, float] | None,
+    frame: _Frame | None,
     children: _Slots,
     heights: _Floats,
     limit: float,
