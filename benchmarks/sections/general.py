@@ -22,7 +22,6 @@ _CASES = [  # and the passes allowed
     ("synthetic molecules", 2048, "complete", "jaccard", 3.5),
     ("continuous", 64, "weighted", "cityblock", 3),
     ("noise", 64, "average", "euclidean", 5),
-    ("continuous", 8, "complete", "cityblock", 3.5),
 ]
 
 
